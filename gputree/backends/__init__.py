@@ -1,0 +1,1 @@
+"""The kernel protocol and its three implementations: generic, Numba and CUDA."""

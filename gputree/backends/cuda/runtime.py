@@ -1,0 +1,108 @@
+"""The only code that touches CuPy itself: memory, transfers, compiling and launching."""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gputree.backends.arrays import Array, Arrays
+
+SOURCES = Path(__file__).parent
+# A fused multiply-add rounds once where the CPU rounds twice, which would change gains.
+COMPILE_OPTIONS = ("--std=c++17", "--fmad=false")
+DEFAULT_SHARED_BYTES = 48 * 1024
+
+
+def source_text(file: str) -> str:
+    """A .cu file with its headers inlined, so that CuPy's cache sees a change in any of them."""
+    seen: set[str] = set()
+
+    def inline(name: str) -> str:
+        if name in seen:
+            return ""
+        seen.add(name)
+        lines = (SOURCES / name).read_text(encoding="utf-8").splitlines()
+        return "\n".join(
+            inline(line.split('"')[1]) if line.startswith('#include "') else line for line in lines
+        )
+
+    return inline(file)
+
+
+class CudaRuntime(Arrays):
+    """CuPy on one GPU."""
+
+    n_multiprocessors: int
+    max_shared_bytes: int  # per block, when a kernel opts in
+
+    def __init__(self, index: int) -> None:
+        import array_api_compat.cupy
+        import cupy
+
+        self.name = f"cuda:{index}"
+        self.xp = array_api_compat.cupy
+        self.native = cupy
+        self._gpu = cupy.cuda.Device(index)
+        self.n_multiprocessors = self._gpu.attributes["MultiProcessorCount"]
+        self.max_shared_bytes = self._gpu.attributes["MaxSharedMemoryPerBlockOptin"]
+
+    def active(self) -> AbstractContextManager[Any]:
+        return self.native.cuda.Device(self._gpu.id)
+
+    def free_bytes(self) -> int:
+        return self._gpu.mem_info[0] + self.native.get_default_memory_pool().free_bytes()
+
+    def put(self, array: Any, dtype: Any = None) -> Array:
+        return self.native.asarray(array, dtype=dtype)
+
+    def get(self, array: Array) -> np.ndarray:
+        return self.native.asnumpy(array, order="A")
+
+    def widen(self, array: Array) -> Array:
+        if array.dtype != np.float32:
+            return super().widen(array)
+        return _widen_kernel()(array)
+
+    def count(self, index: Array, size: int) -> Array:
+        if index.size == 0:  # CuPy's bincount refuses an empty array
+            return self.full(size, 0, np.int64)
+        return super().count(index, size)
+
+    def launch(
+        self,
+        file: str,
+        kernel: str,
+        grid: tuple[int, ...],
+        threads: int,
+        arguments: Sequence[Any],
+        shared_bytes: int = 0,
+    ) -> None:
+        """Run an `extern "C"` kernel of a .cu file.
+
+        A Python int arrives as `long long` and a float as `double`. An array arrives as a pointer
+        to its first element, and None as a null pointer.
+        """
+        function = _module(file, self._gpu.id).get_function(kernel)
+        if shared_bytes > DEFAULT_SHARED_BYTES:
+            function.max_dynamic_shared_size_bytes = self.max_shared_bytes
+        function(grid, (threads,), tuple(arguments), shared_mem=shared_bytes)
+
+
+@cache
+def _module(file: str, device: int) -> Any:
+    import cupy
+
+    return cupy.RawModule(code=source_text(file), options=COMPILE_OPTIONS)
+
+
+@cache
+def _widen_kernel() -> Any:
+    import cupy
+
+    # CuPy compiles with -ftz=true, under which a plain cast turns subnormals into zero.
+    return cupy.ElementwiseKernel(
+        "float32 x", "float64 y", "y = widen(x)", "widen_float32", preamble=source_text("widen.cuh")
+    )

@@ -1,0 +1,44 @@
+"""A fitted model: its trees, and how their leaves become a prediction."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from gputree.model.schema import Schema
+from gputree.model.tree import Tree
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """Trees combine in one of three ways, always added in tree order in float64.
+
+    - "single": the value of the node where the row ends in the one tree.
+    - "mean": the sum of those values over the trees, divided by their number.
+    - "sum": scores start at `baseline`, and tree i adds its one value to score
+      `i % len(baseline)`. For a regressor the score is the prediction. Two classes have one
+      score, the log odds of the second; more classes have one each, under a softmax.
+
+    The label is the first class with the highest proportion or score. With one score it is the
+    second class if the score is above 0.
+    """
+
+    schema: Schema
+    trees: tuple[Tree, ...]
+    classes: np.ndarray | None  # sorted labels; None for regression
+    combine: Literal["single", "mean", "sum"] = "single"
+    baseline: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    target: str | None = None  # the name of y, if it had one
+
+    @property
+    def n_outputs(self) -> int:
+        return len(self.baseline) if self.combine == "sum" else self.trees[0].value.shape[1]
+
+    def same_as(self, other: "Model") -> bool:
+        return (
+            (self.schema, self.combine) == (other.schema, other.combine)
+            and np.array_equal(np.asarray(self.classes), np.asarray(other.classes))
+            and np.array_equal(self.baseline, other.baseline)
+            and len(self.trees) == len(other.trees)
+            and all(map(Tree.same_as, self.trees, other.trees))
+        )

@@ -1,0 +1,36 @@
+"""The columns a model reads, and how their values become numbers."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Level = str | int | float | bool
+Kind = Literal["numeric", "boolean", "datetime", "categorical"]
+
+
+@dataclass(frozen=True)
+class Column:
+    """One feature.
+
+    Trees see every value as a float64, with NaN for missing. A boolean is 0 or 1, and a date or
+    time is seconds since 1970-01-01 UTC. A category is its position in `levels`, which are sorted
+    and of one type; any other category has the code `len(levels)`.
+    """
+
+    name: str
+    kind: Kind = "numeric"
+    levels: tuple[Level, ...] = ()
+    pooled: bool = False  # training met more levels than it kept, and treated the rest as one
+
+    @property
+    def categorical(self) -> bool:
+        return self.kind == "categorical"
+
+
+@dataclass(frozen=True)
+class Schema:
+    columns: tuple[Column, ...]
+    named: bool  # False when the table had no names and x0, x1, ... stand in
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]

@@ -1,0 +1,137 @@
+"""A tree as flat arrays, with any number of children per node."""
+
+from dataclasses import dataclass, fields
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from gputree.model.ragged import offsets, ranges
+
+# Where a row goes when it takes no single branch.
+STOP = -1  # nowhere: the node itself predicts
+BLEND = -2  # down every branch, in proportion to the children's training weight
+
+
+@dataclass(frozen=True, eq=False)
+class Tree:
+    """Nodes in breadth-first order, so `n_children` alone gives the shape.
+
+    A numeric test sends `x <= threshold` to branch 0 and the rest to branch 1; a threshold of
+    infinity therefore asks only whether the value is missing. A categorical test has a NaN
+    threshold and lists the levels it knows, in ascending code order, each with its branch.
+    """
+
+    n_children: np.ndarray  # int32, 0 at a leaf
+    feature: np.ndarray  # int32, -1 at a leaf
+    threshold: np.ndarray  # float64, NaN at a leaf
+    missing_branch: np.ndarray  # int32: a branch, STOP or BLEND; STOP at a leaf
+    default_branch: np.ndarray  # int32, likewise, for unlisted levels; STOP unless categorical
+    n_levels: np.ndarray  # int32: how many entries of the next two arrays the node owns
+    level_code: np.ndarray  # int32
+    level_branch: np.ndarray  # int32
+    value: np.ndarray  # float64 (nodes, outputs): class proportions, or one number
+    weight: np.ndarray  # float64 training weight (in boosting, the hessian sum)
+    n_rows: np.ndarray  # int64 training rows
+    impurity: np.ndarray  # float64 per unit of weight, so a split gains the drop in their product
+
+    @property
+    def n_nodes(self) -> int:
+        return len(self.n_children)
+
+    @property
+    def n_leaves(self) -> int:
+        return int(np.count_nonzero(self.is_leaf))
+
+    @property
+    def max_depth(self) -> int:
+        return len(self.layers) - 1
+
+    @cached_property
+    def is_leaf(self) -> np.ndarray:
+        return self.n_children == 0
+
+    @cached_property
+    def first_child(self) -> np.ndarray:
+        """Branch b of a node is the node `first_child + b`."""
+        return offsets(self.n_children)[:-1] + 1
+
+    @cached_property
+    def level_start(self) -> np.ndarray:
+        return offsets(self.n_levels)
+
+    @cached_property
+    def parent(self) -> np.ndarray:
+        return np.concatenate([[-1], np.repeat(np.arange(self.n_nodes), self.n_children)])
+
+    @cached_property
+    def layers(self) -> list[slice]:
+        """The nodes at each depth, from the root down."""
+        starts = [0, 1]
+        while starts[-1] < self.n_nodes:
+            starts.append(int(self.first_child[starts[-1]]))
+        return [slice(start, stop) for start, stop in pairwise(starts)]
+
+    def children(self, node: int) -> range:
+        return range(self.first_child[node], self.first_child[node] + self.n_children[node])
+
+    def levels(self, node: int) -> tuple[np.ndarray, np.ndarray]:
+        """The codes that a categorical test lists, and the branch of each."""
+        listed = slice(self.level_start[node], self.level_start[node + 1])
+        return self.level_code[listed], self.level_branch[listed]
+
+    def subtree_sums(self, amounts: np.ndarray) -> np.ndarray:
+        """For each node, the sum of `amounts` over itself and all its descendants."""
+        sums = amounts.copy()
+        for layer in reversed(self.layers[1:]):
+            np.add.at(sums, self.parent[layer], sums[layer].copy())
+        return sums
+
+    def collapsed(self, to_leaf: np.ndarray) -> "Tree":
+        """A copy in which the nodes marked in `to_leaf` are leaves."""
+        kept = np.ones(self.n_nodes, bool)
+        for layer in self.layers[1:]:
+            parents = self.parent[layer]
+            kept[layer] = kept[parents] & ~to_leaf[parents]
+        nodes = np.flatnonzero(kept)
+
+        def test(array: np.ndarray, at_leaf: float) -> np.ndarray:
+            return np.where(to_leaf[nodes], at_leaf, array[nodes]).astype(array.dtype)
+
+        n_levels = test(self.n_levels, 0)
+        listed = ranges(self.level_start[nodes], n_levels)
+        return Tree(
+            n_children=test(self.n_children, 0),
+            feature=test(self.feature, -1),
+            threshold=test(self.threshold, np.nan),
+            missing_branch=test(self.missing_branch, STOP),
+            default_branch=test(self.default_branch, STOP),
+            n_levels=n_levels,
+            level_code=self.level_code[listed],
+            level_branch=self.level_branch[listed],
+            value=self.value[nodes],
+            weight=self.weight[nodes],
+            n_rows=self.n_rows[nodes],
+            impurity=self.impurity[nodes],
+        )
+
+    def feature_gains(self, n_features: int) -> np.ndarray:
+        """The weighted impurity that each feature's splits remove."""
+        cost = self.weight * self.impurity
+        gain = cost - np.bincount(self.parent[1:], cost[1:], self.n_nodes)
+        tests = ~self.is_leaf
+        return np.bincount(self.feature[tests], np.maximum(gain[tests], 0), n_features) + 0.0
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def same_as(self, other: "Tree") -> bool:
+        """Whether every array is equal, with no tolerance."""
+        return all(
+            np.array_equal(array, getattr(other, name), equal_nan=True)
+            for name, array in self.arrays().items()
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.arrays()
