@@ -1,0 +1,119 @@
+"""The criteria. Fused kernels repeat these float64 operations in the same order."""
+
+from gputree.backends.arrays import Array, Arrays
+from gputree.backends.statistics import NO_CUT, Criterion, ScanRules
+
+SQRT_HALF = 0.7071067811865476
+LN2 = 0.6931471805599453
+LOG2_SERIES = tuple(2.0 / (LN2 * (2 * power + 1)) for power in range(9, -1, -1))
+
+
+def log2(arrays: Arrays, x: Array) -> Array:
+    """The logarithm of positive numbers from basic arithmetic, as libraries differ in a bit."""
+    xp = arrays.xp
+    mantissa, exponent = arrays.frexp(x)
+    small = xp.astype(mantissa < SQRT_HALF, xp.float64)
+    mantissa = mantissa + mantissa * small
+    ratio = (mantissa - 1.0) / (mantissa + 1.0)
+    square = ratio * ratio
+    series = square * LOG2_SERIES[0] + LOG2_SERIES[1]
+    for coefficient in LOG2_SERIES[2:]:
+        series *= square
+        series += coefficient
+    return (xp.astype(exponent, xp.float64) - small) + ratio * series
+
+
+def x_log2_x(arrays: Arrays, whole: Array) -> Array:
+    """For whole numbers held as float64; 0 gives 0."""
+    return whole * log2(arrays, arrays.xp.maximum(whole, 1.0))
+
+
+def sum_in_order(terms: Array) -> Array:
+    """Add along the first axis from first to last, which a library's `sum` does not promise."""
+    return sum((terms[k, ...] for k in range(1, terms.shape[0])), terms[0, ...])
+
+
+class Side:
+    """The statistics (along the first axis) of some nodes, as floats."""
+
+    def __init__(self, arrays: Arrays, stats: Array, rules: ScanRules) -> None:
+        xp, layout = arrays.xp, rules.layout
+        self.arrays, self.rules = arrays, rules
+        whole_weight = layout.weight(stats)
+        rows = layout.rows(stats) if layout.weighted else whole_weight
+        self.large_enough = (rows >= rules.min_rows) & (whole_weight >= rules.min_weight)
+        # An empty side is illegal anyway; this only spares a division by zero.
+        self.weight = xp.astype(xp.maximum(whole_weight, 1), xp.float64)
+        self.sums = xp.astype(stats[: layout.n_classes or 1, ...], xp.float64)
+
+    def squares(self) -> Array:
+        return sum_in_order(self.sums * self.sums)
+
+    def information(self) -> Array:
+        """Entropy in bits, times weight."""
+        return x_log2_x(self.arrays, self.weight) - sum_in_order(x_log2_x(self.arrays, self.sums))
+
+    def shrunk_sum(self) -> Array:
+        xp, value = self.arrays.xp, self.sums[0, ...]
+        return xp.copysign(xp.maximum(xp.abs(value) - self.rules.l1, 0.0), value)
+
+    def output(self, bounds: Array | None = None) -> Array:
+        """What a leaf would say: the mean, the last class's share or the bounded Newton step."""
+        if self.rules.criterion != Criterion.GRADIENT:
+            return self.sums[-1, ...] / self.weight
+        xp = self.arrays.xp
+        step = self.shrunk_sum() / (self.weight + self.rules.l2)
+        if bounds is None:
+            return step
+        return xp.minimum(xp.maximum(step, bounds[0, ...]), bounds[1, ...])
+
+    def loss_drop(self, bounds: Array | None = None) -> Array:
+        """Twice the loss that the Newton step removes."""
+        curvature = self.weight + self.rules.l2
+        if bounds is None:
+            shrunk = self.shrunk_sum()
+            return shrunk * shrunk / curvature
+        step = self.output(bounds)
+        pull = self.sums[0, ...] * step - self.rules.l1 * self.arrays.xp.abs(step)
+        return 2.0 * pull - curvature * step * step
+
+    def baseline(self, bounds: Array | None = None) -> Array:
+        """The part of a gain that depends on the parent alone."""
+        match self.rules.criterion:
+            case Criterion.GINI:
+                return self.squares() / self.weight
+            case Criterion.SQUARED_ERROR:
+                return self.weight
+            case Criterion.GRADIENT:
+                return self.loss_drop(bounds)
+        return self.information()
+
+
+def cut_gains(
+    left: Side, right: Side, baseline: Array, monotone: Array | None, bounds: Array | None
+) -> Array:
+    """The gain of each cut, or NO_CUT. `baseline` is the parent's, and `bounds` is (2, cuts)."""
+    arrays, criterion = left.arrays, left.rules.criterion
+    xp = arrays.xp
+    if criterion == Criterion.GINI:
+        # One division, so that cuts which tie on paper tie here too.
+        weighted = left.squares() * right.weight + right.squares() * left.weight
+        gain = weighted / (left.weight * right.weight) - baseline
+    elif criterion == Criterion.SQUARED_ERROR:
+        gap = left.sums[0, ...] * right.weight - right.sums[0, ...] * left.weight
+        gain = gap * gap / (left.weight * right.weight * baseline)
+    elif criterion == Criterion.GRADIENT:
+        gain = (left.loss_drop(bounds) + right.loss_drop(bounds)) - baseline
+    else:
+        gain = baseline - (left.information() + right.information())
+    if criterion == Criterion.GAIN_RATIO:
+        parts = x_log2_x(arrays, left.weight) + x_log2_x(arrays, right.weight)
+        gain = gain / xp.maximum(x_log2_x(arrays, left.weight + right.weight) - parts, 1.0)
+
+    legal = left.large_enough & right.large_enough
+    if bounds is not None:
+        outputs = left.output(bounds), right.output(bounds)
+        legal = legal & ((outputs[1] - outputs[0]) * monotone >= 0.0)
+        legal = legal & (xp.minimum(*outputs) >= bounds[0, ...])
+        legal = legal & (xp.maximum(*outputs) <= bounds[1, ...])
+    return xp.where(legal, xp.maximum(gain, 0.0), NO_CUT)

@@ -1,0 +1,77 @@
+"""Passes over the rows of many nodes: routing, partition, and the spread of the target."""
+
+import numpy as np
+
+from gputree.backends.arrays import Array, Arrays
+from gputree.backends.generic.histogram import codes_at
+from gputree.backends.generic.runs import expand
+from gputree.backends.protocol import MISSING_BIN, HistData, Routing, Segments, Spread
+from gputree.backends.statistics import Targets
+
+CODE_BITS = 32
+
+
+def branches(arrays: Arrays, routing: Routing, owner: Array, code: Array, missing: Array) -> Array:
+    """The branch of each entry, from its node's position in `routing` and its int64 code."""
+    xp = arrays.xp
+
+    def per_entry(array: np.ndarray) -> Array:
+        return xp.take(arrays.put(array.astype(np.int64)), owner)
+
+    low = per_entry(routing.low)
+    branch = xp.astype(code > low, xp.int64)
+    if len(routing.level_code):
+        level_owner = np.repeat(np.arange(len(routing.low)), np.diff(routing.level_start))
+        keys = arrays.put((level_owner << CODE_BITS) + routing.level_code)
+        found = xp.minimum(xp.searchsorted(keys, (owner << CODE_BITS) + code), keys.shape[0] - 1)
+        listed = xp.take(arrays.put(routing.level_branch.astype(np.int64)), found)
+        branch = xp.where(low < 0, listed, branch)
+    return xp.where(missing, per_entry(routing.missing_branch), branch)
+
+
+def partition(
+    arrays: Arrays, data: HistData, segments: Segments, destination: np.ndarray, routing: Routing
+) -> Array:
+    xp, n_nodes = arrays.xp, len(destination)
+    owner, position = expand(arrays, segments)
+    rows = xp.take(data.rows, position)
+    feature = xp.take(arrays.put(routing.feature.astype(np.int64)), owner)
+    code = codes_at(arrays, data.binned, feature, rows)
+    right = branches(arrays, routing, owner, code, code == MISSING_BIN)
+    n_right = arrays.count(2 * owner + right, 2 * n_nodes)[1::2]
+    n_left = arrays.put(segments.length) - n_right
+    rights_before = xp.cumulative_sum(right) - right
+    rights_before -= xp.take(xp.cumulative_sum(n_right) - n_right, owner)
+    place = xp.where(
+        right == 1,
+        xp.take(arrays.put(destination) + n_left, owner) + rights_before,
+        xp.take(arrays.put(destination - segments.start), owner) + position - rights_before,
+    )
+    arrays.assign_at(data.rows, place, rows)
+    return n_left
+
+
+def spread(
+    arrays: Arrays,
+    rows: Array,
+    segments: Segments,
+    y: Array,
+    targets: Targets,
+    centre: np.ndarray,
+    scale: np.ndarray,
+) -> Spread:
+    xp, n_nodes = arrays.xp, len(centre)
+    owner, position = expand(arrays, segments)
+    rows = xp.take(rows, position)
+    values = xp.take(y, rows)
+    distance = (values - xp.take(arrays.put(centre), owner)) * xp.take(arrays.put(scale), owner)
+    square = distance * distance
+    if targets.layout.weighted and targets.amounts is not None:
+        square = square * arrays.widen(xp.take(targets.amounts[:, 1], rows))
+    lowest = arrays.full(n_nodes, np.inf, xp.float64)
+    highest = arrays.full(n_nodes, -np.inf, xp.float64)
+    squares = arrays.full(n_nodes, 0, xp.int64)
+    arrays.min_at(lowest, owner, values)
+    arrays.max_at(highest, owner, values)
+    arrays.add_at(squares, owner, xp.astype(xp.round(square), xp.int64))
+    return Spread(arrays.get(lowest), arrays.get(highest), arrays.get(squares))

@@ -1,0 +1,81 @@
+"""Runs: the codes present in each (node, feature) pair, with their statistics.
+
+Histograms, the rows of small nodes and sorted lists all reduce to runs, so one scan serves them.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from gputree.backends.arrays import Array, Arrays
+from gputree.backends.protocol import Segments
+from gputree.backends.statistics import Targets
+from gputree.model.ragged import offsets
+
+CHUNK_CELLS = 1 << 18  # statistics handled at once, few enough for temporaries to stay in cache
+
+
+class Runs(NamedTuple):
+    """Ordered by pair and then by code, with the missing values last in their pair."""
+
+    pair: Array  # int64
+    code: Array  # int64
+    missing: Array  # bool
+    cells: Array  # int64 (statistics, runs)
+
+
+def chunks(costs: np.ndarray, limit: int) -> Iterator[slice]:
+    """Consecutive items, as many at a time as `limit` allows and at least one."""
+    bounds = offsets(costs)
+    start = 0
+    while start < len(costs):
+        stop = max(start + 1, int(np.searchsorted(bounds, bounds[start] + limit, "right")) - 1)
+        yield slice(start, stop)
+        start = stop
+
+
+def expand(arrays: Arrays, segments: Segments) -> tuple[Array, Array]:
+    """For every entry of the segments: the segment it belongs to, and its position."""
+    xp = arrays.xp
+    owner = xp.repeat(arrays.arange(len(segments.start)), arrays.put(segments.length))
+    shift = arrays.put(segments.start - offsets(segments.length)[:-1])
+    return owner, arrays.arange(owner.shape[0]) + xp.take(shift, owner)
+
+
+def select(arrays: Arrays, targets: Targets, rows: Array) -> Targets:
+    def taken(array: Array | None) -> Array | None:
+        return None if array is None else arrays.xp.take(array, rows, axis=0)
+
+    return Targets(targets.layout, taken(targets.labels), taken(targets.amounts))
+
+
+def tally(arrays: Arrays, targets: Targets, cell: Array, n_cells: int) -> Array:
+    """Scatter-add: the statistics (statistics, n_cells) when row i falls in `cell[i]`."""
+    xp, layout = arrays.xp, targets.layout
+    size = layout.n_stats * n_cells
+    first = cell
+    if targets.labels is not None:
+        first = xp.astype(targets.labels, xp.int64) * n_cells + cell
+    if targets.amounts is None:
+        sums = arrays.count(first, size)
+    else:
+        sums = arrays.full(size, 0, xp.int64)
+        for amount in range(layout.n_amounts):
+            arrays.add_at(sums[amount * n_cells :], first, targets.amounts[:, amount])
+        sums[size - n_cells :] = arrays.count(cell, n_cells)
+    return xp.reshape(sums, (layout.n_stats, n_cells))
+
+
+def runs_of_sorted(
+    arrays: Arrays, pair: Array, code: Array, missing_code: int, targets: Targets
+) -> Runs:
+    """Runs from entries in (pair, code) order, entry i carrying row i of `targets`."""
+    xp = arrays.xp
+    changes = (pair[1:] != pair[:-1]) | (code[1:] != code[:-1])
+    first = xp.concat([arrays.full(1, True, xp.bool), changes])
+    starts = xp.nonzero(first)[0]
+    run = xp.cumulative_sum(xp.astype(first, xp.int64)) - 1
+    run_code = xp.astype(xp.take(code, starts), xp.int64)
+    cells = tally(arrays, targets, run, starts.shape[0])
+    return Runs(xp.take(pair, starts), run_code, run_code == missing_code, cells)

@@ -1,0 +1,192 @@
+"""The best binary cut of each (node, feature) pair, from its runs."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from gputree.backends.arrays import HOST, Array, Arrays
+from gputree.backends.generic.gains import Side, cut_gains
+from gputree.backends.generic.runs import Runs, chunks
+from gputree.backends.protocol import ABSENT, Cuts, Search
+from gputree.backends.statistics import MAX_SUBSET_LEVELS, NO_CUT, ScanRules
+
+SUBSET_CHUNK_CELLS = 1 << 20
+
+
+class Pairs(NamedTuple):
+    """Some (node, feature) pairs of a search, on the host."""
+
+    node: np.ndarray
+    feature: np.ndarray
+
+    @classmethod
+    def of(cls, search: Search) -> "Pairs":
+        n_nodes, n_tried = search.shape
+        features = np.broadcast_to(search.features, search.shape)
+        return cls(np.repeat(np.arange(n_nodes), n_tried), features.ravel().astype(np.int64))
+
+    def take(self, chosen: np.ndarray | slice) -> "Pairs":
+        return Pairs(self.node[chosen], self.feature[chosen])
+
+
+class Candidates(NamedTuple):
+    """A family of cuts."""
+
+    pair: Array
+    rank: Array  # within its pair, the lowest rank wins a tie
+    left: Array  # (statistics, cuts)
+    # From one rank per run, whether the run goes left; only asked of the run's own family.
+    goes_left: Callable[[Array], Array]
+
+
+class Scan:
+    def __init__(
+        self, arrays: Arrays, runs: Runs, pairs: Pairs, search: Search, rules: ScanRules
+    ) -> None:
+        xp = arrays.xp
+        self.arrays, self.runs, self.rules = arrays, runs, rules
+        self.n_pairs = len(pairs.node)
+        self.totals = arrays.put(np.ascontiguousarray(search.totals[pairs.node].T))
+        self.categorical = rules.categorical[pairs.feature]
+        self.bounds = self.monotone = None
+        if rules.monotone is not None and search.bounds is not None:
+            self.bounds = arrays.put(np.ascontiguousarray(search.bounds[pairs.node].T))
+            self.monotone = arrays.put(rules.monotone[pairs.feature].astype(np.float64))
+        self.baseline = Side(arrays, self.totals, rules).baseline(self.bounds)
+        self.size = arrays.count(runs.pair, self.n_pairs)
+        self.start = xp.cumulative_sum(self.size) - self.size
+        self.position = arrays.arange(runs.pair.shape[0]) - xp.take(self.start, runs.pair)
+
+    def best_gains(self) -> Array:
+        best = self.arrays.full(self.n_pairs, NO_CUT, self.arrays.xp.float64)
+        for family in self._families():
+            self.arrays.max_at(best, family.pair, self._gains(family))
+        return best
+
+    def goes_left(self) -> Array:
+        """For each run, whether its pair's best cut sends it left."""
+        arrays, xp, pair = self.arrays, self.arrays.xp, self.runs.pair
+        best = arrays.full(self.n_pairs, NO_CUT, xp.float64)
+        left = arrays.full(pair.shape[0], False, xp.bool)
+        for family in self._families():  # a pair's families come in rank order
+            gains, before = self._gains(family), xp.asarray(best, copy=True)
+            arrays.max_at(best, family.pair, gains)
+            top = gains == xp.take(best, family.pair)
+            never = 2.0**62
+            rank = arrays.full(self.n_pairs, never, xp.float64)
+            arrays.min_at(rank, family.pair, xp.where(top, arrays.widen(family.rank), never))
+            sides = family.goes_left(xp.take(xp.astype(rank, xp.int64), pair))
+            left = xp.where(xp.take(best > before, pair), sides, left)
+        return left
+
+    def _gains(self, family: Candidates) -> Array:
+        def per_cut(array: Array | None) -> Array:
+            return None if array is None else self.arrays.xp.take(array, family.pair, axis=-1)
+
+        left = Side(self.arrays, family.left, self.rules)
+        right = Side(self.arrays, per_cut(self.totals) - family.left, self.rules)
+        constraints = per_cut(self.monotone), per_cut(self.bounds)
+        return cut_gains(left, right, per_cut(self.baseline), *constraints)
+
+    def _families(self) -> Iterator[Candidates]:
+        if not self.categorical.all():
+            yield self._thresholds(self._runs_of(~self.categorical))
+        if not self.categorical.any():
+            return
+        n_classes = self.rules.layout.n_classes
+        if n_classes <= 2:
+            yield self._prefixes(self._runs_of(self.categorical), max(n_classes - 1, 0))
+            return
+        size = self.arrays.get(self.size)
+        few = np.flatnonzero(self.categorical & (size <= MAX_SUBSET_LEVELS) & (size > 1))
+        for chunk in chunks(n_classes << (size[few] - 1), SUBSET_CHUNK_CELLS):
+            yield self._subsets(few[chunk], size[few[chunk]])
+        many = self.categorical & (size > MAX_SUBSET_LEVELS)
+        if many.any():
+            present = self.arrays.get(self.totals)[:n_classes] > 0
+            for label in np.flatnonzero(present[:, many].any(axis=1)):
+                yield self._prefixes(self._runs_of(many & present[label]), int(label))
+
+    def _runs_of(self, chosen_pairs: np.ndarray) -> Array:
+        xp = self.arrays.xp
+        return xp.nonzero(xp.take(self.arrays.put(chosen_pairs), self.runs.pair))[0]
+
+    def _running_sums(self, order: Array, position: Array) -> Array:
+        """Prefix sums of the runs in `order`, restarting where `position` is 0."""
+        xp = self.arrays.xp
+        # The sum across pairs may wrap around; the differences are right all the same.
+        sums = xp.cumulative_sum(
+            xp.take(self.runs.cells, order, axis=1), axis=1, include_initial=True
+        )
+        return sums[:, 1:] - xp.take(sums, self.arrays.arange(order.shape[0]) - position, axis=1)
+
+    def _thresholds(self, chosen: Array) -> Candidates:
+        xp, runs = self.arrays.xp, self.runs
+        pair, position = xp.take(runs.pair, chosen), xp.take(self.position, chosen)
+        left, rank = self._running_sums(chosen, position), 2 * position
+        last = xp.take(self.start + self.size - 1, pair)
+        again = xp.nonzero(xp.take(runs.missing, last) & (chosen < last - 1))[0]
+        if again.shape[0]:  # the same cuts with the missing values on the left
+            missing = xp.take(runs.cells, xp.take(last, again), axis=1)
+            left = xp.concat([left, xp.take(left, again, axis=1) + missing], axis=1)
+            pair = xp.concat([pair, xp.take(pair, again)])
+            rank = xp.concat([rank, xp.take(rank, again) + 1])
+        return Candidates(
+            pair,
+            rank,
+            left,
+            lambda rank: xp.where(runs.missing, rank % 2 == 1, self.position <= rank // 2),
+        )
+
+    def _prefixes(self, chosen: Array, statistic: int) -> Candidates:
+        """Cuts of the levels when they are ordered by the mean of one statistic."""
+        arrays, xp = self.arrays, self.arrays.xp
+        pair, position = xp.take(self.runs.pair, chosen), xp.take(self.position, chosen)
+        cells = xp.take(self.runs.cells, chosen, axis=1)
+        weight = arrays.widen(xp.maximum(self.rules.layout.weight(cells), 1))
+        by_mean = xp.argsort(arrays.widen(cells[statistic, :]) / (weight + self.rules.smoothing))
+        order = xp.take(chosen, xp.take(by_mean, xp.argsort(xp.take(pair, by_mean))))
+
+        def goes_left(rank: Array) -> Array:
+            place = xp.zeros_like(self.position)
+            arrays.assign_at(place, order, position)
+            return place <= rank
+
+        return Candidates(pair, position, self._running_sums(order, position), goes_left)
+
+    def _subsets(self, chosen_pairs: np.ndarray, sizes: np.ndarray) -> Candidates:
+        """Every subset that leaves the last level on the right, as a bit mask."""
+        arrays, xp = self.arrays, self.arrays.xp
+        counts = (1 << (sizes - 1)) - 1
+        pair = arrays.put(np.repeat(chosen_pairs, counts))
+        mask = arrays.put(np.arange(counts.sum()) - np.repeat(counts.cumsum() - counts - 1, counts))
+        start, last_run = xp.take(self.start, pair), self.runs.pair.shape[0] - 1
+        left = sum(
+            xp.take(self.runs.cells, xp.minimum(start + bit, last_run), axis=1) * (mask >> bit & 1)
+            for bit in range(sizes.max() - 1)
+        )
+        return Candidates(
+            pair, mask, left, lambda mask: mask >> xp.minimum(self.position, 62) & 1 == 1
+        )
+
+
+def describe_runs(runs: Runs, search: Search, rules: ScanRules) -> Cuts:
+    """The best cuts of a search with one feature per node, from runs on the host."""
+    scan = Scan(HOST, runs, Pairs.of(search), search, rules)
+    left = scan.goes_left()
+    branch, known = (~left).astype(np.int64), ~runs.missing
+    beyond = np.iinfo(np.int64).max
+    high = np.minimum.reduceat(np.where(known & ~left, runs.code, beyond), scan.start)
+    last = scan.start + scan.size - 1
+    listed = known & scan.categorical[runs.pair]
+    low = np.maximum.reduceat(np.where(known & left, runs.code, ABSENT), scan.start)
+    return Cuts(
+        low=np.where(scan.categorical, ABSENT, low),
+        high=np.where(scan.categorical | (high == beyond), ABSENT, high),
+        missing_branch=np.where(runs.missing[last], branch[last], ABSENT),
+        left=np.add.reduceat(runs.cells * left, scan.start, axis=1).T,
+        n_levels=np.bincount(runs.pair[listed], minlength=scan.n_pairs),
+        level_code=runs.code[listed],
+        level_branch=branch[listed],
+    )

@@ -1,0 +1,86 @@
+"""The integer statistics that every kernel sums, and the rules by which a cut is judged."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+
+from gputree.backends.arrays import Array
+
+NO_CUT = -1.0  # the gain of a feature that allows no cut; real gains are at least 0
+MAX_SUBSET_LEVELS = 10  # up to here, a multiclass scan tries every subset of the levels
+
+
+class Criterion(IntEnum):
+    GINI = 0
+    ENTROPY = 1
+    GAIN_RATIO = 2
+    SQUARED_ERROR = 3
+    GRADIENT = 4
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What the int64 statistics of a histogram cell or a node mean.
+
+    | target  | unweighted     | weighted                 |
+    |---------|----------------|--------------------------|
+    | classes | rows per class | weight per class, rows   |
+    | number  | value, rows    | value, weight, rows      |
+
+    `value` is the weighted, centred target, or the negative gradient; boosting's weight is the
+    hessian. The methods take statistics along the first axis.
+    """
+
+    n_classes: int  # 0 for a numeric target
+    weighted: bool
+
+    @property
+    def n_stats(self) -> int:
+        return (self.n_classes or 2) + self.weighted
+
+    @property
+    def n_amounts(self) -> int:
+        return (self.n_classes == 0) + self.weighted
+
+    def weight(self, stats: Array) -> Array:
+        if not self.n_classes:
+            return stats[1, ...]
+        return sum((stats[k, ...] for k in range(1, self.n_classes)), stats[0, ...])
+
+    def rows(self, stats: Array) -> Array:
+        return stats[-1, ...] if self.n_amounts else self.weight(stats)
+
+
+@dataclass
+class Targets:
+    """What each row adds to a cell.
+
+    Amount j goes to statistic `label + j` and 1 to the last statistic. With no amounts, 1 goes to
+    statistic `label`.
+    """
+
+    layout: Layout
+    labels: Array | None  # uint16 (rows,); None stands for 0 when the target is a number
+    amounts: Array | None  # int64 (rows, n_amounts), C order: value, then weight
+    weight_bits: int = 0  # no weight is negative or reaches 2**weight_bits; at most 41
+
+
+@dataclass(frozen=True)
+class ScanRules:
+    """What makes a cut legal and how it scores, in the integer units of the statistics.
+
+    Among a feature's cuts of equal gain the first wins, in this order. Numeric: ascending, missing
+    values right before left. Categorical: subsets by bit mask, or else ordering by ordering and
+    shortest prefix first. Missing is then one more level, the last.
+    """
+
+    criterion: Criterion
+    layout: Layout
+    categorical: np.ndarray  # bool per feature
+    monotone: np.ndarray | None = None  # per feature: 1 rising, -1 falling, 0 free
+    min_rows: int = 1
+    min_weight: int = 1
+    l1: float = 0.0
+    l2: float = 0.0
+    smoothing: float = 0.0  # weight added to each level when levels are ordered by their mean
