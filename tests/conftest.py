@@ -1,0 +1,73 @@
+from contextlib import contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+from unittest import mock
+
+import pytest
+
+from tests.support.kernel_sets import (
+    GPU_REQUIRED,
+    GPU_SETS,
+    gpu_is_usable,
+    kernel_set_names,
+    make_arrays,
+    make_kernels,
+)
+
+if find_spec("hypothesis"):
+    from hypothesis import HealthCheck, settings
+
+    settings.register_profile(
+        "repeatable", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck)
+    )
+    settings.load_profile("repeatable")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "gpu: runs on a real GPU")
+    if GPU_REQUIRED and not gpu_is_usable():
+        raise pytest.UsageError("GPUTREE_REQUIRE_GPU=1, but CuPy is missing or finds no GPU")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not gpu_is_usable():
+        pytest.skip("needs a GPU")
+
+
+def cases(names):
+    return [pytest.param(name, marks=[pytest.mark.gpu] * (name in GPU_SETS)) for name in names]
+
+
+@pytest.fixture(params=cases(kernel_set_names()))
+def kernels(request):
+    """Each kernel set in turn. Choose some with `parametrize("kernels", [...], indirect=True)`."""
+    if request.param in GPU_SETS and not gpu_is_usable():
+        pytest.skip("needs a GPU")
+    return make_kernels(request.param)
+
+
+@pytest.fixture(params=cases(name for name in kernel_set_names() if name in ("emulated", "cuda")))
+def cuda_runtime(request):
+    """The emulator, and the real runtime where there is a GPU."""
+    return make_arrays(request.param)
+
+
+@pytest.fixture
+def use_kernels():
+    """Under `with use_kernels(kernels):`, estimators run on that kernel set."""
+
+    @contextmanager
+    def use(kernels):
+        with mock.patch("gputree.backends.select.select_kernels", lambda *_, **__: kernels):
+            yield kernels
+
+    return use
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of reference data beside the repository."""
+    folder = Path(__file__).resolve().parents[2] / "shared"
+    if not folder.is_dir():
+        pytest.skip("the reference data is not beside the repository")
+    return folder

@@ -1,0 +1,48 @@
+"""Every kernel compiles for real GPUs and fits in their registers."""
+
+import pytest
+
+from gputree.backends.cuda.runtime import COMPILE_OPTIONS, SOURCES, source_text
+from tests.support.kernel_sets import skip_outside_ci
+from tests.support.nvrtc import CompileError, compile_report, find_nvrtc, spilled_bytes
+
+FILES = sorted(path.name for path in SOURCES.glob("*.cu"))
+HUNGRY_KERNEL = """
+extern "C" __global__ void __launch_bounds__(1024) hungry(volatile double* x) {
+  double held[64];
+  _Pragma("unroll") for (int i = 0; i < 64; ++i) held[i] = x[i];
+  _Pragma("unroll") for (int i = 0; i < 64; ++i) x[i] = held[63 - i];
+}
+"""
+
+
+@pytest.fixture(autouse=True)
+def nvrtc_is_installed():
+    if find_nvrtc() is None:
+        skip_outside_ci("NVRTC is not installed")
+
+
+def report(source, architecture="sm_80"):
+    """Compile as CuPy does, which always adds -ftz=true."""
+    return compile_report(source, [*COMPILE_OPTIONS, "-ftz=true", f"-arch={architecture}"])
+
+
+@pytest.mark.parametrize("architecture", ["sm_75", "sm_80", "sm_90"])
+@pytest.mark.parametrize("file", FILES)
+def test_kernels_compile_without_spills(file, architecture):
+    spills = spilled_bytes(report(source_text(file), architecture))
+    assert spills, "the assembler reported no kernel"
+    assert {name: size for name, size in spills.items() if size} == {}
+
+
+def test_there_are_kernels_to_check():
+    assert FILES
+
+
+def test_a_spill_is_noticed():
+    assert spilled_bytes(report(HUNGRY_KERNEL))["hungry"] > 0
+
+
+def test_an_overload_that_cuda_lacks_is_an_error():
+    with pytest.raises(CompileError, match="atomicAdd"):
+        report('extern "C" __global__ void add(long long* x) { atomicAdd(x, 1ll); }')

@@ -1,0 +1,151 @@
+"""A `CudaRuntime` whose device is the CPU."""
+
+import ctypes
+import operator
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from gputree.backends.arrays import Array, Arrays
+from gputree.backends.cuda.runtime import DEFAULT_SHARED_BYTES, CudaRuntime, source_text
+from tests.support.emulator.library import Kernel, Launch, Word, load_kernels
+from tests.support.strict import StrictArray, StrictArrays
+
+MAX_GRID = (2**31 - 1, 65535, 65535)
+cached_source_text = cache(source_text)
+
+
+class KernelFault(RuntimeError):
+    """A kernel did something that is undefined on a GPU."""
+
+
+@dataclass
+class Traffic:
+    """What has passed between the host and the device."""
+
+    kernels: Counter[str] = field(default_factory=Counter)
+    puts: int = 0
+    gets: int = 0
+    bytes_to_device: int = 0
+    bytes_to_host: int = 0
+
+    @property
+    def launches(self) -> int:
+        return self.kernels.total()
+
+
+class EmulatedRuntime(StrictArrays, CudaRuntime):
+    """`seed` picks the order of threads and blocks. The default limits are a small GPU's."""
+
+    name = "emulated"
+    scheduler_options: tuple[str, ...] = ()
+    widen = Arrays.widen
+    count = Arrays.count
+
+    def __init__(
+        self,
+        seed: int = 0,
+        n_multiprocessors: int = 2,
+        max_shared_bytes: int = 64 * 1024,
+        memory_bytes: int = 2**30,
+    ) -> None:
+        self.n_multiprocessors = n_multiprocessors
+        self.max_shared_bytes = max_shared_bytes
+        self.memory_bytes = memory_bytes
+        self.traffic = Traffic()
+        self._random = np.random.PCG64(seed)
+
+    def active(self) -> AbstractContextManager[Any]:
+        return nullcontext()
+
+    def free_bytes(self) -> int:
+        return self.memory_bytes
+
+    def put(self, array: Any, dtype: Any = None) -> Array:
+        placed = super().put(array, dtype)
+        if not isinstance(array, StrictArray):
+            self.traffic.puts += 1
+            self.traffic.bytes_to_device += self.unwrap(placed).nbytes
+        return placed
+
+    def get(self, array: Array) -> np.ndarray:
+        fetched = super().get(array)
+        self.traffic.gets += 1
+        self.traffic.bytes_to_host += fetched.nbytes
+        return fetched
+
+    def source(self, file: str) -> str:
+        return cached_source_text(file)
+
+    def launch(
+        self,
+        file: str,
+        kernel: str,
+        grid: tuple[int, ...],
+        threads: int,
+        arguments: Sequence[Any],
+        shared_bytes: int = 0,
+    ) -> None:
+        source = self.source(file)
+        function = load_kernels(source, self.scheduler_options)[kernel]
+        self._check_shape(kernel, function, grid, threads, shared_bytes)
+        if len(arguments) != len(function.parameters):
+            expected = len(function.parameters)
+            raise TypeError(f"{kernel} takes {expected} arguments, got {len(arguments)}")
+        words, sizes = (Word * len(arguments))(), (Word * len(arguments))()
+        for i, (parameter, value) in enumerate(zip(function.parameters, arguments, strict=True)):
+            if isinstance(value, StrictArray):
+                array = self.unwrap(value)
+                words[i], sizes[i] = parameter.pack_array(array), array.nbytes
+            else:
+                words[i] = parameter.pack_scalar(value)
+
+        blocks, seed = (*grid, 1, 1)[:3], self._random.random_raw()
+        request = Launch(function.address, words, sizes, len(words), blocks, threads, shared_bytes)
+        request.seed = seed
+        self.traffic.kernels[kernel] += 1
+        function.run(ctypes.byref(request))
+        if request.fault:
+            raise KernelFault(f"{kernel}: {describe_fault(request, function, source)}")
+        self._check_shared_total(kernel, request.static_bytes, shared_bytes)
+
+    def _check_shape(
+        self, name: str, kernel: Kernel, grid: tuple[int, ...], threads: int, shared_bytes: int
+    ) -> None:
+        if not isinstance(grid, tuple) or not 1 <= len(grid) <= 3:
+            raise TypeError(f"{name}: a grid is a tuple of one to three sizes, got {grid!r}")
+        if not all(1 <= operator.index(n) <= top for n, top in zip(grid, MAX_GRID, strict=False)):
+            raise ValueError(f"{name}: grid {grid} is outside 1 to {MAX_GRID}")
+        if not 1 <= threads <= kernel.max_threads:
+            raise ValueError(f"{name}: {threads} threads are outside 1 to {kernel.max_threads}")
+        if not 0 <= shared_bytes <= self.max_shared_bytes:
+            raise ValueError(f"{name}: the device has no {shared_bytes} bytes of shared memory")
+
+    def _check_shared_total(self, name: str, static_bytes: int, dynamic_bytes: int) -> None:
+        limit = self.max_shared_bytes if dynamic_bytes else DEFAULT_SHARED_BYTES
+        if static_bytes + dynamic_bytes > limit:
+            raise ValueError(
+                f"{name}: {static_bytes} static and {dynamic_bytes} dynamic bytes of shared memory "
+                f"exceed {limit}"
+            )
+
+
+def describe_fault(request: Launch, kernel: Kernel, source: str) -> str:
+    message = request.fault.decode()
+    if request.fault_line:
+        line = source.splitlines()[request.fault_line - 1].strip()
+        return f"{message}\n  line {request.fault_line}: {line}"
+    arrays = [
+        (request.fault_address - request.arguments[i], request.array_bytes[i], parameter)
+        for i, parameter in enumerate(kernel.parameters)
+        if request.array_bytes[i]
+    ]
+    if not request.fault_address or not arrays:
+        return message
+    offset, size, parameter = min(arrays, key=lambda near: max(-near[0], near[0] - near[1]))
+    return f"{message}\n  nearest: byte {offset} of the {size} bytes of {parameter}"

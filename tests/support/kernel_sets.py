@@ -1,0 +1,54 @@
+"""Every kernel set that this machine can run, by name."""
+
+import os
+from functools import cache
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
+
+import pytest
+
+HOST_SETS = ("generic", "strict", "numba", "emulated")
+GPU_SETS = ("cupy", "cuda")
+GPU_REQUIRED = os.environ.get("GPUTREE_REQUIRE_GPU") == "1"
+
+
+@cache
+def gpu_is_usable() -> bool:
+    return find_spec("cupy") is not None and import_module("cupy").cuda.is_available()
+
+
+def kernel_set_names() -> tuple[str, ...]:
+    return HOST_SETS + GPU_SETS if gpu_is_usable() else HOST_SETS
+
+
+def skip_outside_ci(reason: str) -> None:
+    """CI has no GPU, so the checks that stand in for one must run there."""
+    if os.environ.get("CI") == "true":
+        pytest.fail(f"{reason}, and this check may not be skipped in CI")
+    pytest.skip(reason, allow_module_level=True)
+
+
+def require_strict_arrays() -> None:
+    if find_spec("array_api_strict") is None:
+        skip_outside_ci("array-api-strict is not installed")
+
+
+def make_arrays(name: str) -> Any:
+    if name in GPU_SETS:
+        return import_module("gputree.backends.cuda.runtime").CudaRuntime(0)
+    if name == "generic":
+        return import_module("gputree.backends.arrays").HOST
+    require_strict_arrays()
+    if name == "strict":
+        return import_module("tests.support.strict").StrictArrays()
+    return import_module("tests.support.emulator").EmulatedRuntime()
+
+
+def make_kernels(name: str) -> Any:
+    if name == "numba":
+        return import_module("gputree.backends.cpu.kernels").CpuKernels(n_threads=3)
+    arrays = make_arrays(name)
+    if name in ("emulated", "cuda"):
+        return import_module("gputree.backends.cuda.kernels").CudaKernels(arrays)
+    return import_module("gputree.backends.generic.kernels").GenericKernels(arrays)
