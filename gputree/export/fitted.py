@@ -1,0 +1,33 @@
+"""From the estimator that an export is given to its model."""
+
+from importlib import import_module
+from numbers import Integral
+from typing import Any
+
+from sklearn.exceptions import NotFittedError
+
+from gputree.model import Model
+
+
+def model_of(estimator: Any) -> Model:
+    model = getattr(estimator, "model_", None)
+    if isinstance(model, Model):
+        return model
+    kind = type(estimator)
+    if hasattr(kind, "_adopt"):
+        raise NotFittedError(f"this {kind.__name__} is not fitted yet: call fit first")
+    raise TypeError(f"expected a fitted gputree estimator, not {kind.__module__}.{kind.__name__}")
+
+
+def check_count(name: str, value: Any, minimum: int = 0) -> None:
+    """Check an optional whole-number argument."""
+    whole = isinstance(value, Integral) and not isinstance(value, bool)
+    if value is not None and not (whole and value >= minimum):
+        raise ValueError(f"{name} must be a whole number of at least {minimum}, not {value!r}")
+
+
+def optional_module(name: str, install: str) -> Any:
+    try:
+        return import_module(name)
+    except ImportError as error:
+        raise ImportError(f"this needs {name.partition('.')[0]}: pip install {install}") from error

@@ -1,0 +1,153 @@
+"""The model file: one JSON document, described in docs/model-format.md."""
+
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gputree.model.atomic import replacing
+from gputree.model.json_values import decode, decode_items, encode, encode_items
+from gputree.model.model import Model
+from gputree.model.schema import Column, Schema
+from gputree.model.tree import Tree
+from gputree.model.validation import check_model, require
+
+FORMAT = "gputree"
+VERSION = 1
+
+_TREE_ARRAYS = {
+    "n_children": np.int32,
+    "feature": np.int32,
+    "threshold": np.float64,
+    "missing_branch": np.int32,
+    "default_branch": np.int32,
+    "n_levels": np.int32,
+    "level_code": np.int32,
+    "level_branch": np.int32,
+    "value": np.float64,
+    "weight": np.float64,
+    "n_rows": np.int64,
+    "impurity": np.float64,
+}
+
+
+@dataclass(frozen=True)
+class ModelFile:
+    estimator: str
+    parameters: dict[str, Any]
+    attributes: dict[str, Any]
+    model: Model
+
+
+def write(contents: ModelFile, path: str | os.PathLike[str]) -> None:
+    model = contents.model
+    head = {
+        "format": FORMAT,
+        "version": VERSION,
+        "estimator": contents.estimator,
+        "parameters": _encode_named(contents.parameters),
+        "attributes": _encode_named(contents.attributes),
+        "target": model.target,
+        "classes": encode(model.classes),
+        "named": model.schema.named,
+        "columns": [
+            {"name": c.name, "kind": c.kind, "levels": encode(list(c.levels)), "pooled": c.pooled}
+            for c in model.schema.columns
+        ],
+        "combine": model.combine,
+        "baseline": encode_items(model.baseline),
+    }
+    # A tree at a time, so that a large forest is never held as text.
+    with replacing(path) as scratch, scratch.open("w", encoding="ascii", newline="\n") as file:
+        file.write("{\n")
+        file.writelines(f'"{key}": {_dumps(value)},\n' for key, value in head.items())
+        file.write('"trees": [')
+        for index, tree in enumerate(model.trees):
+            arrays = {name: encode_items(getattr(tree, name)) for name in _TREE_ARRAYS}
+            file.write((",\n" if index else "\n") + _dumps(arrays))
+        file.write("\n]}\n")
+
+
+def _dumps(value: Any) -> str:
+    return json.dumps(value, allow_nan=False, separators=(",", ":"))
+
+
+def _encode_named(values: dict[str, Any]) -> dict[str, Any]:
+    encoded = {}
+    for name, value in values.items():
+        try:
+            encoded[name] = encode(value)
+        except TypeError as error:
+            raise ValueError(f"cannot save {name}: {error}") from None
+    return encoded
+
+
+def read(path: str | os.PathLike[str]) -> ModelFile:
+    """Parse and check a model file. Any fault in it is a ValueError that names the file."""
+    try:
+        document = json.loads(Path(path).read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"{path} is cut short or is not a gputree model file: {error}") from None
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise ValueError(f"{path} is not a gputree model file")
+    version = document.get("version")
+    if type(version) is int and version > VERSION:
+        raise ValueError(
+            f"{path} has format version {version}, which is newer than this gputree reads "
+            f"(version {VERSION}): upgrade gputree"
+        )
+    try:
+        require(type(version) is int and version == VERSION, f"its version is {version!r}")
+        model = _read_model(document)
+        check_model(model)
+        return ModelFile(
+            _field(document, "estimator", str),
+            {name: decode(item) for name, item in _field(document, "parameters", dict).items()},
+            {name: decode(item) for name, item in _field(document, "attributes", dict).items()},
+            model,
+        )
+    except (ValueError, TypeError, OverflowError, RecursionError) as error:
+        raise ValueError(f"{path} is a damaged model file: {error}") from None
+
+
+def _field(record: Any, name: str, kind: Any) -> Any:
+    require(isinstance(record, dict) and name in record, f"the field {name!r} is missing")
+    require(isinstance(record[name], kind), f"the field {name!r} has the wrong type")
+    return record[name]
+
+
+def _read_model(document: dict[str, Any]) -> Model:
+    columns = tuple(
+        Column(
+            _field(record, "name", str),
+            _field(record, "kind", str),
+            tuple(decode(_field(record, "levels", list))),
+            _field(record, "pooled", bool),
+        )
+        for record in _field(document, "columns", list)
+    )
+    classes = decode(_field(document, "classes", dict | None))
+    require(isinstance(classes, np.ndarray | None), "its classes are not an array")
+    return Model(
+        schema=Schema(columns, _field(document, "named", bool)),
+        trees=tuple(map(_read_tree, _field(document, "trees", list))),
+        classes=classes,
+        combine=_field(document, "combine", str),
+        baseline=decode_items(_field(document, "baseline", list), np.float64, "baseline"),
+        target=_field(document, "target", str | None),
+    )
+
+
+def _read_tree(record: Any) -> Tree:
+    arrays = {
+        name: decode_items(_field(record, name, list), dtype, name)
+        for name, dtype in _TREE_ARRAYS.items()
+    }
+    n_nodes = len(arrays["n_children"])
+    require(n_nodes, "a tree has no nodes")
+    require(len(arrays["value"]) % n_nodes == 0, "a tree's values do not match its nodes")
+    arrays["value"] = arrays["value"].reshape(n_nodes, -1)
+    return Tree(**arrays)

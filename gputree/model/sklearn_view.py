@@ -1,0 +1,67 @@
+"""`tree_`: a tree under scikit-learn's array names."""
+
+import numpy as np
+
+from gputree.model.tree import Tree
+
+TREE_LEAF = -1
+TREE_UNDEFINED = -2
+
+
+def _frozen(array: np.ndarray, dtype: type) -> np.ndarray:
+    copy = array.astype(dtype)
+    copy.flags.writeable = False
+    return copy
+
+
+class SklearnTree:
+    """A read-only copy of a numeric binary tree, laid out as `sklearn.tree._tree.Tree`.
+
+    Nodes are numbered breadth-first, as in `apply` and `decision_path`.
+    """
+
+    def __init__(self, tree: Tree, n_features: int, is_classifier: bool) -> None:
+        leaf = tree.is_leaf
+        if np.isnan(tree.threshold[~leaf]).any():
+            raise AttributeError(
+                "tree_ describes only numeric binary trees, and this one splits on categories: "
+                "use export_text, export_rules or model_.trees"
+            )
+        self._tree = tree
+        self.node_count = self.capacity = tree.n_nodes
+        self.n_leaves = tree.n_leaves
+        self.max_depth = tree.max_depth
+        self.n_features = n_features
+        self.n_outputs = 1
+        self.max_n_classes = tree.value.shape[1] if is_classifier else 1
+        self.n_classes = _frozen(np.array([self.max_n_classes]), np.intp)
+        self.children_left = _frozen(np.where(leaf, TREE_LEAF, tree.first_child), np.intp)
+        self.children_right = _frozen(np.where(leaf, TREE_LEAF, tree.first_child + 1), np.intp)
+        self.feature = _frozen(np.where(leaf, TREE_UNDEFINED, tree.feature), np.intp)
+        self.threshold = _frozen(np.where(leaf, TREE_UNDEFINED, tree.threshold), np.float64)
+        self.value = _frozen(tree.value[:, np.newaxis, :], np.float64)
+        self.impurity = _frozen(tree.impurity, np.float64)
+        self.n_node_samples = _frozen(tree.n_rows, np.intp)
+        self.weighted_n_node_samples = _frozen(tree.weight, np.float64)
+
+    @property
+    def missing_go_to_left(self) -> np.ndarray:
+        tree = self._tree
+        if (tree.missing_branch[~tree.is_leaf] < 0).any():
+            raise AttributeError("in this tree a missing value takes neither side of a split")
+        return _frozen(tree.missing_branch == 0, np.uint8)
+
+    def compute_node_depths(self) -> np.ndarray:
+        """The depth of each node, counting the root as 1."""
+        sizes = [layer.stop - layer.start for layer in self._tree.layers]
+        return np.repeat(np.arange(1, len(sizes) + 1), sizes)
+
+    def compute_feature_importances(self, normalize: bool = True) -> np.ndarray:
+        gains = self._tree.feature_gains(self.n_features)
+        total = gains.sum() if normalize else self._tree.weight[0]
+        return gains / total if total > 0 else gains
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if name in vars(self):
+            raise AttributeError(f"tree_ is read-only: setting {name} would not change the model")
+        super().__setattr__(name, value)

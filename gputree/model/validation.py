@@ -1,0 +1,117 @@
+"""Checks on a model that comes from outside, since kernels trust every index in it."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from gputree.model.model import Model
+from gputree.model.schema import Column
+from gputree.model.tree import BLEND, STOP, Tree
+
+_TOLERANCE = 1e-6  # sums of weights and of proportions are rounded, far less than this
+
+
+def require(holds: object, complaint: str) -> None:
+    if not holds:
+        raise ValueError(complaint)
+
+
+def check_model(model: Model) -> None:
+    """Raise ValueError, naming the fault, unless a fit could have produced `model`."""
+    columns = model.schema.columns
+    require(columns, "it has no columns")
+    for column in columns:
+        _check_column(column)
+    require(model.trees, "it has no trees")
+    _check_outputs(model)
+    categorical = np.array([column.categorical for column in columns])
+    n_codes = np.array([len(column.levels) for column in columns])
+    for index, tree in enumerate(model.trees):
+        try:
+            _check_shape(tree)
+            _check_tests(tree, categorical, n_codes)
+            _check_statistics(tree, model)
+        except ValueError as error:
+            raise ValueError(f"in tree {index}, {error}") from None
+
+
+def _check_column(column: Column) -> None:
+    where = f"column {column.name!r}"
+    known = column.kind in ("numeric", "boolean", "datetime", "categorical")
+    require(known, f"{where} has the unknown kind {column.kind!r}")
+    require(column.categorical or not column.levels, f"{where} has levels but is {column.kind}")
+    types = set(map(type, column.levels))
+    one_type = len(types) <= 1 and types <= {str, int, float, bool}
+    require(one_type, f"the levels of {where} are not all text, integers, floats or booleans")
+    require(_ascending(column.levels), f"the levels of {where} are not sorted and distinct")
+
+
+def _ascending(values: tuple | np.ndarray) -> bool:
+    return all(low < high for low, high in pairwise(values))
+
+
+def _check_outputs(model: Model) -> None:
+    classes, combine = model.classes, model.combine
+    require(combine in ("single", "mean", "sum"), f"{combine!r} is no way to combine trees")
+    require(combine != "single" or len(model.trees) == 1, "a single-tree model has several trees")
+    if classes is not None:
+        require(classes.ndim == 1 and len(classes), "its classes are not a list of labels")
+        require(_ascending(classes), "its classes are not sorted and distinct")
+    n_scores = 0 if combine != "sum" else 1 if classes is None or len(classes) < 3 else len(classes)
+    require(len(model.baseline) == n_scores, f"its baseline does not have {n_scores} scores")
+    require(np.isfinite(model.baseline).all(), "its baseline is not finite")
+    require(len(model.trees) % max(n_scores, 1) == 0, "its last round lacks a tree for some class")
+
+
+def _every_node(holds: np.ndarray, complaint: str) -> None:
+    if not holds.all():
+        raise ValueError(f"node {np.argmin(holds)} {complaint}")
+
+
+def _check_shape(tree: Tree) -> None:
+    _every_node(tree.n_children >= 0, "has a negative child count")
+    _every_node(tree.n_levels >= 0, "has a negative level count")
+    for name, array in tree.arrays().items():
+        listed = name in ("level_code", "level_branch")
+        expected = int(tree.n_levels.sum()) if listed else tree.n_nodes
+        require(len(array) == expected, f"{name} has {len(array)} entries, not {expected}")
+    require(tree.n_children.sum() == tree.n_nodes - 1, "the child counts do not match the nodes")
+    _every_node(tree.first_child > np.arange(tree.n_nodes), "is in a cycle, cut off from the root")
+
+
+def _check_tests(tree: Tree, categorical: np.ndarray, n_codes: np.ndarray) -> None:
+    leaf = tree.is_leaf
+    in_range = (tree.feature >= 0) & (tree.feature < len(categorical))
+    _every_node(np.where(leaf, tree.feature == -1, in_range), "has a feature out of range")
+    by_level = ~leaf & categorical[tree.feature]
+    numeric = ~leaf & ~by_level
+    _every_node(np.isnan(tree.threshold) != numeric, "has a threshold unfit for its column")
+    _every_node(~numeric | (tree.n_children == 2), "has a threshold but not two children")
+    _every_node(by_level | (tree.n_levels == 0), "lists levels but tests no category")
+    for branch in (tree.missing_branch, tree.default_branch):
+        in_range = (branch >= BLEND) & (branch < tree.n_children)
+        _every_node(np.where(leaf, branch == STOP, in_range), "has a branch out of range")
+        _every_node((branch != BLEND) | (tree.weight > 0), "blends but has no weight")
+
+    owner = np.repeat(np.arange(tree.n_nodes), tree.n_levels)
+    code, branch = tree.level_code, tree.level_branch
+    known = (code >= 0) & (code < n_codes[tree.feature[owner]])
+    require(known.all(), "a level code is out of range")
+    require(((branch >= 0) & (branch < tree.n_children[owner])).all(), "a branch is out of range")
+    require(((np.diff(code) > 0) | (np.diff(owner) > 0)).all(), "level codes are out of order")
+
+
+def _check_statistics(tree: Tree, model: Model) -> None:
+    proportions = model.classes is not None and model.combine != "sum"
+    width = len(np.asarray(model.classes)) if proportions else 1
+    require(tree.value.shape[1] == width, f"a node has {tree.value.shape[1]} values, not {width}")
+    _every_node(np.isfinite(tree.value).all(axis=1), "has a value that is not finite")
+    _every_node(tree.weight >= 0, "has a weight that is negative or not a number")
+    _every_node(tree.n_rows >= 0, "has a negative row count")
+    if proportions:
+        whole = np.abs(tree.value.sum(axis=1) - 1) <= _TOLERANCE
+        _every_node(whole & (tree.value >= 0).all(axis=1), "has values that are not proportions")
+    blends = (tree.missing_branch == BLEND) | (tree.default_branch == BLEND)
+    below = np.bincount(tree.parent[1:], tree.weight[1:], tree.n_nodes)
+    adds_up = np.isclose(below, tree.weight, rtol=_TOLERANCE, atol=0)
+    _every_node(~blends | adds_up, "blends children whose weights do not add up to its own")
