@@ -1,0 +1,37 @@
+"""The pass that the pruning methods share: from the leaves up, keep whichever costs less."""
+
+import numpy as np
+
+from gputree.model import Tree
+
+
+def child_sums(tree: Tree, layer: slice, amounts: np.ndarray) -> np.ndarray:
+    """For each test in `layer`, in order, the sum of `amounts` over its children."""
+    starts = tree.first_child[layer][~tree.is_leaf[layer]]
+    stop = tree.first_child[layer.stop - 1] + tree.n_children[layer.stop - 1]
+    return np.add.reduceat(amounts[:stop], starts)
+
+
+def cheaper_as_leaf(
+    tree: Tree, leaf_cost: np.ndarray, test_cost: np.ndarray | None = None, slack: float = 0
+) -> np.ndarray:
+    """Mark the tests that cost no more as a leaf than as a subtree, already pruned, plus `slack`.
+
+    A subtree costs its root's `test_cost` plus the costs of its children. Integer costs stay
+    integers, so their ties are exact.
+    """
+    cost = leaf_cost.copy()
+    to_leaf = np.zeros(tree.n_nodes, bool)
+    for layer in reversed(tree.layers[:-1]):
+        tests = layer.start + np.flatnonzero(~tree.is_leaf[layer])
+        as_subtree = child_sums(tree, layer, cost)
+        if test_cost is not None:
+            as_subtree += test_cost[tests]
+        to_leaf[tests] = leaf_cost[tests] <= as_subtree + slack
+        cost[tests] = np.where(to_leaf[tests], leaf_cost[tests], as_subtree)
+    return to_leaf
+
+
+def training_errors(tree: Tree) -> np.ndarray:
+    """The training weight outside each node's heaviest class."""
+    return tree.weight * (1.0 - tree.value.max(axis=1))
