@@ -118,12 +118,22 @@ class Kernels(Protocol):
         """Fill `slots` from the segments; take each from its `subtract_from` slot, if any."""
 
     def score(
-        self, data: HistData, segments: Segments, slots: np.ndarray, search: Search, rules: ScanRules
+        self,
+        data: HistData,
+        segments: Segments,
+        slots: np.ndarray,
+        search: Search,
+        rules: ScanRules,
     ) -> np.ndarray:
         """The best gain of each (node, tried feature). A node with NO_SLOT is read row by row."""
 
     def describe(
-        self, data: HistData, segments: Segments, slots: np.ndarray, search: Search, rules: ScanRules
+        self,
+        data: HistData,
+        segments: Segments,
+        slots: np.ndarray,
+        search: Search,
+        rules: ScanRules,
     ) -> Cuts:
         """The cuts behind `score`, for one feature per node, which must allow a cut."""
 

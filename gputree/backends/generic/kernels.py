@@ -57,13 +57,23 @@ class GenericKernels:
         return histogram.histogram_runs(self.arrays, data, segments, slots, pairs, self.chunk_cells)
 
     def score(
-        self, data: HistData, segments: Segments, slots: np.ndarray, search: Search, rules: ScanRules
+        self,
+        data: HistData,
+        segments: Segments,
+        slots: np.ndarray,
+        search: Search,
+        rules: ScanRules,
     ) -> np.ndarray:
         chunks = self.runs(data, segments, slots, Pairs.of(search))
         return score_runs(self.arrays, chunks, search, rules)
 
     def describe(
-        self, data: HistData, segments: Segments, slots: np.ndarray, search: Search, rules: ScanRules
+        self,
+        data: HistData,
+        segments: Segments,
+        slots: np.ndarray,
+        search: Search,
+        rules: ScanRules,
     ) -> Cuts:
         chunks = self.runs(data, segments, slots, Pairs.of(search))
         return describe_runs(joined_on_host(self.arrays, chunks), search, rules)
@@ -96,7 +106,9 @@ def score_runs(arrays: Arrays, chunks: RunChunks, search: Search, rules: ScanRul
     pairs = Pairs.of(search)
     gains = np.empty(len(pairs.node))
     for chosen, runs in chunks:
-        gains[chosen] = arrays.get(Scan(arrays, runs, pairs.take(chosen), search, rules).best_gains())
+        gains[chosen] = arrays.get(
+            Scan(arrays, runs, pairs.take(chosen), search, rules).best_gains()
+        )
     return gains.reshape(search.shape)
 
 

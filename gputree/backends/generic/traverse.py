@@ -68,4 +68,6 @@ def add_values(
         stops = walker.stops(trees.roots[first : min(first + at_once, n_trees)])
         for column in range(stops.shape[1]):
             output = (first + column) * width % scores.shape[1]
-            scores[:, output : output + width] += arrays.xp.take(trees.value, stops[:, column], axis=0)
+            scores[:, output : output + width] += arrays.xp.take(
+                trees.value, stops[:, column], axis=0
+            )
