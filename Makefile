@@ -1,0 +1,44 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+RESULTS := build/bench
+
+.PHONY: demo test lint bench gpu-check
+
+demo: $(VENV)/has-core
+	$(BIN)/gputree demo
+
+test: $(VENV)/has-dev
+	$(BIN)/python -m pytest -n auto --maxprocesses 4 --dist worksteal $(ARGS)
+
+lint: $(VENV)/has-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# `$(BIN)/python -m bench` lists the other benchmarks.
+bench: $(VENV)/has-bench
+	mkdir -p $(RESULTS)
+	$(BIN)/python -m bench histograms
+	for name in fits predict memory growth startup; do \
+		$(BIN)/python -m bench $$name --json $(RESULTS)/$$name.json || exit; \
+	done
+	$(BIN)/python -m bench chart $(RESULTS)/*.json --out $(RESULTS)/speed.png
+
+# Installs nothing: $(PYTHON) must have CuPy, pytest, hypothesis, pandas and the dependencies.
+gpu-check: export GPUTREE_REQUIRE_GPU = 1
+gpu-check:
+	$(PYTHON) -m pytest $(ARGS)
+	$(PYTHON) -m bench histograms
+	$(PYTHON) -m bench gpu
+
+$(BIN)/pip:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/has-core: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+$(VENV)/has-%: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable ".[$*]"
+	touch $@

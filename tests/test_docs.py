@@ -1,0 +1,52 @@
+"""The examples and links of the README and the docs work."""
+
+import re
+import textwrap
+from pathlib import Path
+
+import pytest
+
+from tests.support.kernel_sets import skip_outside_ci
+
+ROOT = Path(__file__).resolve().parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PYTHON_BLOCK = re.compile(r"^ *```python\n(.*?)^ *```", re.MULTILINE | re.DOTALL)
+LOCAL_LINK = re.compile(r"\]\((?!\w+:)([^)#\s]+)(?:#[^)]*)?\)")
+
+
+def examples(page):
+    """Each block, padded so that a traceback points at the page's own line."""
+    text = page.read_text(encoding="utf-8")
+    return [
+        "\n" * text.count("\n", 0, block.start(1)) + textwrap.dedent(block[1])
+        for block in PYTHON_BLOCK.finditer(text)
+    ]
+
+
+@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
+def test_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MPLBACKEND", "Agg")
+    namespace = {"__name__": "__main__"}
+    try:
+        for source in examples(page):
+            exec(compile(source, page, "exec"), namespace)
+    except ImportError as error:
+        missing = error.__cause__ or error
+        if not isinstance(missing, ModuleNotFoundError) or (missing.name or "").startswith(
+            "gputree"
+        ):
+            raise
+        skip_outside_ci(f"{page.name} needs {missing.name}")
+
+
+def test_links_lead_to_files():
+    broken = [
+        f"{page.name}: {link}"
+        for page in PAGES
+        for link in LOCAL_LINK.findall(
+            re.sub(r"```.*?```", "", page.read_text("utf-8"), flags=re.S)
+        )
+        if not (page.parent / link).exists()
+    ]
+    assert broken == []
