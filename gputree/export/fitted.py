@@ -4,6 +4,7 @@ from importlib import import_module
 from numbers import Integral
 from typing import Any
 
+import numpy as np
 from sklearn.exceptions import NotFittedError
 
 from gputree.model import Model
@@ -17,6 +18,13 @@ def model_of(estimator: Any) -> Model:
     if hasattr(kind, "_adopt"):
         raise NotFittedError(f"this {kind.__name__} is not fitted yet: call fit first")
     raise TypeError(f"expected a fitted gputree estimator, not {kind.__module__}.{kind.__name__}")
+
+
+def labels_of(model: Model) -> list[Any]:
+    """The classes as Python numbers, booleans or text."""
+    labels = [] if model.classes is None else list(model.classes)
+    plain = [x.item() if isinstance(x, np.number | np.bool_) else x for x in labels]
+    return [label if isinstance(label, int | float) else str(label) for label in plain]
 
 
 def check_count(name: str, value: Any, minimum: int = 0) -> None:

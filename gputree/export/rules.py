@@ -5,13 +5,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
 from gputree.export.conditions import Condition, exits, uses
-from gputree.export.wording import BLEND_NOTE, Wording
+from gputree.export.wording import BLEND_NOTE, STOP_NOTE, Wording
 from gputree.model import BLEND, STOP, Tree
-
-_STOP_NOTE = (
-    "A missing value or a category with no branch stops at its test and takes the prediction "
-    "of all the training rows there; stops=True lists those rules too."
-)
 
 
 def export_rules(
@@ -43,7 +38,7 @@ def export_rules(
     if uses(words.tree, BLEND):
         lines.append(BLEND_NOTE)
     if uses(words.tree, STOP) and not stops:
-        lines.append(_STOP_NOTE)
+        lines.append(f"{STOP_NOTE} stops=True lists those rules too.")
     return "\n".join(lines) + "\n"
 
 

@@ -16,6 +16,10 @@ BLEND_NOTE = (
     "A missing value or a category with no branch goes down every branch of its test, "
     "and the results are averaged by training weight."
 )
+STOP_NOTE = (
+    "A missing value or a category with no branch stops at its test and takes the prediction "
+    "of all the training rows there."
+)
 _READS_AS_SYNTAX = re.compile(r"""^$|^\s|\s$|^['"]|[,{}]|^missing$|\s(?i:and|or|then)\s""")
 _LAST_SECOND = 1e15  # NumPy can write dates this far from 1970
 
