@@ -71,6 +71,11 @@ class CudaRuntime(Arrays):
             return self.full(size, 0, np.int64)
         return super().count(index, size)
 
+    def strided(self, array: Array) -> tuple[Any, ...]:
+        """Kernel arguments for an array of any layout: itself, then its strides in elements."""
+        cells = self.unwrap(array)
+        return array, *(stride // cells.itemsize for stride in cells.strides)
+
     def launch(
         self,
         file: str,
@@ -83,7 +88,7 @@ class CudaRuntime(Arrays):
         """Run an `extern "C"` kernel of a .cu file.
 
         A Python int arrives as `long long` and a float as `double`. An array arrives as a pointer
-        to its first element, and None as a null pointer.
+        to its first element, so it must be contiguous or come from `strided`. None is a null pointer.
         """
         function = _module(file, self._gpu.id).get_function(kernel)
         if shared_bytes > DEFAULT_SHARED_BYTES:

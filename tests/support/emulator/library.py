@@ -27,6 +27,7 @@ class Launch(ctypes.Structure):
     _fields_ = (
         ("kernel", ctypes.c_void_p),
         ("arguments", ctypes.POINTER(Word)),
+        ("array_starts", ctypes.POINTER(Word)),
         ("array_bytes", ctypes.POINTER(Word)),
         ("n_arguments", Word),
         ("grid", Word * 3),
@@ -53,10 +54,10 @@ class Parameter:
         same_family = (dtype.kind == "f") == (self.dtype.kind == "f")
         return same_family and dtype.itemsize == self.dtype.itemsize
 
-    def pack_array(self, array: np.ndarray) -> int:
+    def pack_array(self, array: np.ndarray, any_strides: bool) -> int:
         if not self.is_pointer or not self.accepts(array.dtype):
             raise TypeError(f"{self} got an array of {array.dtype}")
-        if not array.flags.forc:
+        if not any_strides and not array.flags.forc:
             raise TypeError(f"{self} got an array that is not contiguous")
         return array.ctypes.data if array.size else 0
 

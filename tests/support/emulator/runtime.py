@@ -10,6 +10,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+from numpy.lib.array_utils import byte_bounds
 
 from gputree.backends.arrays import Array, Arrays
 from gputree.backends.cuda.runtime import DEFAULT_SHARED_BYTES, CudaRuntime, source_text
@@ -37,6 +38,13 @@ class Traffic:
     @property
     def launches(self) -> int:
         return self.kernels.total()
+
+
+@dataclass
+class Strided:
+    """An array whose strides the kernel is told."""
+
+    array: np.ndarray
 
 
 class EmulatedRuntime(StrictArrays, CudaRuntime):
@@ -79,6 +87,9 @@ class EmulatedRuntime(StrictArrays, CudaRuntime):
         self.traffic.bytes_to_host += fetched.nbytes
         return fetched
 
+    def strided(self, array: Array) -> tuple[Any, ...]:
+        return Strided(self.unwrap(array)), *super().strided(array)[1:]
+
     def source(self, file: str) -> str:
         return cached_source_text(file)
 
@@ -97,17 +108,19 @@ class EmulatedRuntime(StrictArrays, CudaRuntime):
         if len(arguments) != len(function.parameters):
             expected = len(function.parameters)
             raise TypeError(f"{kernel} takes {expected} arguments, got {len(arguments)}")
-        words, sizes = (Word * len(arguments))(), (Word * len(arguments))()
+        words, starts, sizes = ((Word * len(arguments))() for _ in range(3))
         for i, (parameter, value) in enumerate(zip(function.parameters, arguments, strict=True)):
-            if isinstance(value, StrictArray):
-                array = self.unwrap(value)
-                words[i], sizes[i] = parameter.pack_array(array), array.nbytes
+            if isinstance(value, StrictArray | Strided):
+                array = value.array if isinstance(value, Strided) else self.unwrap(value)
+                words[i] = parameter.pack_array(array, any_strides=isinstance(value, Strided))
+                starts[i], end = byte_bounds(array) if array.size else (0, 0)
+                sizes[i] = end - starts[i]
             else:
                 words[i] = parameter.pack_scalar(value)
 
         blocks, seed = (*grid, 1, 1)[:3], self._random.random_raw()
-        request = Launch(function.address, words, sizes, len(words), blocks, threads, shared_bytes)
-        request.seed = seed
+        request = Launch(function.address, words, starts, sizes, len(words), blocks, threads)
+        request.dynamic_bytes, request.seed = shared_bytes, seed
         self.traffic.kernels[kernel] += 1
         function.run(ctypes.byref(request))
         if request.fault:
@@ -141,7 +154,7 @@ def describe_fault(request: Launch, kernel: Kernel, source: str) -> str:
         line = source.splitlines()[request.fault_line - 1].strip()
         return f"{message}\n  line {request.fault_line}: {line}"
     arrays = [
-        (request.fault_address - request.arguments[i], request.array_bytes[i], parameter)
+        (request.fault_address - request.array_starts[i], request.array_bytes[i], parameter)
         for i, parameter in enumerate(kernel.parameters)
         if request.array_bytes[i]
     ]

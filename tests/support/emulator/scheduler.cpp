@@ -26,6 +26,7 @@ alignas(256) char dynamic_shared[kDynamicSharedCapacity];
 struct Launch {
   void (*kernel)(const Word*);
   const Word* arguments;
+  const Word* array_starts;
   const Word* array_bytes;  // 0 for a scalar or a null pointer
   Word n_arguments, grid[3], threads, dynamic_bytes, seed;
   Word static_bytes, fault_line, fault_address;
@@ -242,7 +243,7 @@ void check_access(const volatile void* pointer, Word bytes) {
   // The library holds the stacks, the constants and the static shared variables.
   if (within(address, bytes, Word(__ehdr_start), _end - __ehdr_start)) return;
   for (Word i = 0; i < launch->n_arguments; ++i)
-    if (within(address, bytes, launch->arguments[i], launch->array_bytes[i])) return;
+    if (within(address, bytes, launch->array_starts[i], launch->array_bytes[i])) return;
   launch->fault_address = address;
   fail(0, "out of bounds: %llu bytes at address %#llx", bytes, address);
 }

@@ -1,0 +1,145 @@
+// The best binary cut of one (node, feature) pair. The twin of generic/scan.py.
+#include "gains.cuh"
+#include "runs.cuh"
+
+constexpr int kMaxSubsetLevels = 10;
+
+// Among equal gains the lowest rank wins.
+struct Cut {
+  double gain = kNoCut;
+  int rank = 0;
+
+  // Each thread meets its cuts in rank order.
+  __device__ void offer(double other_gain, int other_rank) {
+    if (other_gain > gain) gain = other_gain, rank = other_rank;
+  }
+};
+
+// Every thread tries some of the cuts. All the threads of the block must call each method together.
+template <typename Runs>
+struct CutSearch {
+  static constexpr int kThreads = Runs::kThreads;
+  const Runs& runs;
+  const Judge& judge;
+  const int64* totals;
+  double baseline;
+  bool categorical;
+  int monotone;
+
+  // The best of this thread's cuts.
+  __device__ Cut own_best() const {
+    if (!categorical) return best_threshold();
+    const int n_levels = __syncthreads_count(has_run());
+    return tries_subsets(n_levels) ? best_subset(n_levels) : best_prefix(n_levels);
+  }
+
+  // Whether the cut of this rank sends this thread's run left.
+  __device__ bool goes_left(int rank) const {
+    if (!categorical) return is_missing() ? rank % 2 : int(threadIdx.x) <= rank / 2;
+    if (!tries_subsets(__syncthreads_count(has_run())))
+      return place_by_mean(rank / kThreads, run_weight()) <= rank % kThreads;
+    const int level = level_number();
+    return has_run() && (rank >> level & 1);
+  }
+
+ private:
+  __device__ bool has_run() const { return runs.code != kAbsent; }
+  __device__ bool is_missing() const { return runs.code == kMissingBin; }
+  __device__ int level_number() const { return block_running_sum<kThreads>(int(has_run())) - 1; }
+  __device__ bool is_absent_class(int stat) const {
+    return stat < judge.layout.n_classes && totals[stat] == 0;
+  }
+  __device__ bool tries_subsets(int n_levels) const {
+    return judge.layout.n_classes > 2 && n_levels <= kMaxSubsetLevels;
+  }
+
+  // `sum_left` turns one statistic of all the runs into that of the left side of this thread's cut.
+  template <typename SumLeft>
+  __device__ double gain_of(bool is_cut, SumLeft sum_left) const {
+    Side left, right;
+    for (int stat = 0; stat < judge.layout.n_stats(); ++stat) {
+      if (is_absent_class(stat)) continue;
+      const int64 amount = sum_left(runs.cells(stat));
+      if (!is_cut) continue;
+      judge.add(left, stat, amount);
+      judge.add(right, stat, totals[stat] - amount);
+    }
+    return is_cut ? judge.gain(left, right, baseline, monotone) : kNoCut;
+  }
+
+  __device__ Cut best_threshold() const {
+    const int any_missing = __syncthreads_or(is_missing()) != 0;
+    Cut best;
+    for (int missing_left = 0; missing_left <= any_missing; ++missing_left) {
+      const double gain = gain_of(has_run() && !is_missing(), [&](const int64* cells) {
+        const int64 missing = missing_left ? cells[kThreads - 1] : 0;
+        return block_running_sum<kThreads>(cells[threadIdx.x]) + missing;
+      });
+      best.offer(gain, 2 * threadIdx.x + missing_left);
+    }
+    return best;
+  }
+
+  // Every subset that leaves the last level on the right, as a bit mask.
+  __device__ Cut best_subset(int n_levels) const {
+    __shared__ int run_of_level[kMaxSubsetLevels];
+    const int level = level_number();
+    if (has_run()) run_of_level[level] = threadIdx.x;
+    __syncthreads();
+    const int n_masks = (1 << n_levels) / 2;
+    Cut best;
+    for (int first = 1; first < n_masks; first += kThreads) {
+      const int mask = first + threadIdx.x;
+      const double gain = gain_of(mask < n_masks, [&](const int64* cells) {
+        int64 sum = 0;
+        for (int bit = 0; bit < n_levels - 1; ++bit)
+          if (mask >> bit & 1) sum += cells[run_of_level[bit]];
+        return sum;
+      });
+      best.offer(gain, mask);
+    }
+    return best;
+  }
+
+  // Cuts of the levels in order of their mean, or of each class's share in turn.
+  __device__ Cut best_prefix(int n_levels) const {
+    __shared__ int run_at_place[kThreads];
+    const int n_classes = judge.layout.n_classes, last = max(n_classes - 1, 0);
+    const bool is_cut = int(threadIdx.x) < n_levels;
+    const double weight = run_weight();
+    Cut best;
+    for (int stat = n_classes > 2 ? 0 : last; stat <= last; ++stat) {
+      if (n_classes > 2 && is_absent_class(stat)) continue;
+      const int place = place_by_mean(stat, weight);
+      if (has_run()) run_at_place[place] = threadIdx.x;
+      __syncthreads();
+      const int run = is_cut ? run_at_place[threadIdx.x] : 0;
+      const double gain =
+          gain_of(is_cut, [&](const int64* cells) { return block_running_sum<kThreads>(cells[run]); });
+      best.offer(gain, stat * kThreads + threadIdx.x);
+    }
+    return best;
+  }
+
+  __device__ double run_weight() const {
+    int64 weight = 0;
+    for (int stat = 0; stat < judge.layout.n_stats(); ++stat)
+      if (judge.layout.is_weight(stat) && !is_absent_class(stat))
+        weight += runs.cells(stat)[threadIdx.x];
+    return double(max(weight, 1ll));
+  }
+
+  // Where this thread's run comes in a stable sort by the mean of one statistic.
+  __device__ int place_by_mean(int stat, double weight) const {
+    __shared__ double means[kThreads];
+    constexpr double kAfterAll = 0x1p1023;
+    const double mean = double(runs.cells(stat)[threadIdx.x]) / (weight + judge.rules.smoothing);
+    means[threadIdx.x] = has_run() ? mean : kAfterAll;
+    __syncthreads();
+    int place = 0;
+    for (int other = 0; has_run() && other < kThreads; ++other)
+      place += other < int(threadIdx.x) ? means[other] <= mean : means[other] < mean;
+    __syncthreads();
+    return place;
+  }
+};

@@ -1,0 +1,107 @@
+"""Launches bin.cu and histogram.cu."""
+
+import math
+
+import numpy as np
+
+from gputree.backends.arrays import Array
+from gputree.backends.cuda.launch import (
+    MAX_GRID_Y,
+    THREADS,
+    block_arguments,
+    ceil_div,
+    filling_blocks,
+    target_arguments,
+    tile,
+    upload,
+)
+from gputree.backends.cuda.runtime import CudaRuntime
+from gputree.backends.protocol import FEATURES_PER_WORD, N_BINS, NO_SLOT, Binned, HistData, Segments
+from gputree.backends.statistics import Layout
+
+BIN_THREADS, BIN_GROUP, BIN_TILE_ROWS = 512, 16, 256  # as in bin.cu
+HISTOGRAM_THREADS = 1024
+MAX_GROUP_WORDS = 8  # 32 features: one for each bank of shared memory
+TILES_PER_MULTIPROCESSOR = 4
+MIN_TILE_ROWS = 4096  # fewer rows would not repay clearing and flushing a block's counters
+MAX_TILE_ROWS = 1 << 24
+
+
+def bin_block(
+    runtime: CudaRuntime, block: Array, edges: np.ndarray, out: Binned, first_row: int
+) -> None:
+    n_features, n_rows = out.by_column.shape
+    n_groups = ceil_div(n_features, BIN_GROUP)
+    n_tiles = ceil_div(block.shape[0], BIN_TILE_ROWS)
+    if not n_tiles:
+        return
+    arguments = (
+        *block_arguments(runtime, block),
+        n_features,
+        runtime.put(np.ascontiguousarray(edges, np.float64)),
+        *(out.by_row, out.by_row.shape[1]),
+        *(out.by_column, n_rows),
+        int(first_row),
+    )
+    grid = n_groups, min(n_tiles, ceil_div(filling_blocks(runtime), n_groups))
+    runtime.launch("bin.cu", "bin", grid, BIN_THREADS, arguments)
+
+
+def build_histograms(
+    runtime: CudaRuntime,
+    data: HistData,
+    segments: Segments,
+    slots: np.ndarray,
+    subtract_from: np.ndarray,
+) -> None:
+    if not len(slots):
+        return
+    layout, n_features = data.targets.layout, data.binned.n_features
+    row_bytes = data.binned.by_row.shape[1]
+    row_words, n_rows = row_bytes // FEATURES_PER_WORD, int(segments.length.sum())
+    if group_words := words_per_group(layout, row_words, runtime.max_shared_bytes):
+        kernel = (
+            f"add_{'weighted_' * layout.weighted}{'classes' if layout.n_classes else 'numbers'}"
+        )
+        n_groups = min(ceil_div(row_words, group_words), MAX_GRID_Y)
+        n_tiles = ceil_div(runtime.n_multiprocessors * TILES_PER_MULTIPROCESSOR, n_groups)
+        tile_rows = min(max(ceil_div(n_rows, n_tiles), MIN_TILE_ROWS), MAX_TILE_ROWS)
+        threads, last_argument = HISTOGRAM_THREADS, group_words
+    else:
+        kernel, n_groups, threads, last_argument = "add_many_classes", 1, THREADS, row_bytes
+        tile_rows = max(ceil_div(n_rows, filling_blocks(runtime)), ceil_div(THREADS, n_features))
+
+    tiles = tile(segments, tile_rows)
+    tiled, filled, parents = upload(runtime, tiles.segments, slots, subtract_from)
+    slot_cells = math.prod(data.pool.shape[1:])
+    per_slot = min(ceil_div(filling_blocks(runtime), len(slots)), slot_cells // THREADS)
+    slot_grid = len(slots), per_slot
+
+    runtime.launch(
+        "histogram.cu", "clear_slots", slot_grid, THREADS, (filled, data.pool, slot_cells)
+    )
+    if tiles.count:
+        arguments = (
+            *(tiled, filled, len(slots), tile_rows),
+            *(data.rows, data.binned.by_row, n_features),
+            *target_arguments(data.targets),
+            *(data.pool, last_argument),
+        )
+        shared_bytes = group_words * word_bytes(layout)
+        grid = tiles.count, n_groups
+        runtime.launch("histogram.cu", kernel, grid, threads, arguments, shared_bytes)
+    if subtract_from.max() != NO_SLOT:
+        subtraction = filled, parents, data.pool, slot_cells
+        runtime.launch("histogram.cu", "subtract_slots", slot_grid, THREADS, subtraction)
+
+
+def word_bytes(layout: Layout) -> int:
+    """The shared memory that the histograms of one word's features take."""
+    n_planes = 2 * layout.n_stats - 1 if layout.n_amounts else layout.n_stats
+    return n_planes * N_BINS * FEATURES_PER_WORD * 4
+
+
+def words_per_group(layout: Layout, row_words: int, shared_bytes: int) -> int:
+    """A power of two, or 0 if not even one word fits in shared memory."""
+    fitting = min(shared_bytes // word_bytes(layout), MAX_GROUP_WORDS, 2 * row_words - 1)
+    return 1 << fitting.bit_length() >> 1

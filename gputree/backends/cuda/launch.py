@@ -1,0 +1,90 @@
+"""Arguments and grids for the kernels. Each helper names the header that holds its other half."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gputree.backends.arrays import Array
+from gputree.backends.cuda.runtime import CudaRuntime
+from gputree.backends.protocol import Segments
+from gputree.backends.statistics import ScanRules, Targets
+
+WARP = 32
+THREADS = 256
+MAX_GRID_Y = 65535
+BLOCKS_PER_MULTIPROCESSOR = 16  # enough blocks of THREADS threads to fill one twice over
+
+
+def ceil_div(amount: Any, size: int) -> Any:
+    return (amount + (size - 1)) // size
+
+
+def filling_blocks(runtime: CudaRuntime) -> int:
+    """How many blocks keep the whole device busy."""
+    return runtime.n_multiprocessors * BLOCKS_PER_MULTIPROCESSOR
+
+
+def grid_over(runtime: CudaRuntime, n_items: int) -> tuple[int]:
+    """For a kernel that loops from `grid_thread()` in steps of `grid_threads()` (block.cuh)."""
+    return (max(1, min(ceil_div(n_items, THREADS), filling_blocks(runtime))),)
+
+
+def table(*columns: Any) -> np.ndarray:
+    """An int64 matrix whose rows a kernel reads as structs of int64 and double fields.
+
+    The first column is an array; later ones may be scalars. Floats keep their float64 bits.
+    """
+    rows = np.empty((len(columns[0]), len(columns)), np.int64)
+    for field, column in enumerate(columns):
+        is_float = np.asarray(column).dtype.kind == "f"
+        (rows.view(np.float64) if is_float else rows)[:, field] = column
+    return rows
+
+
+def upload(runtime: CudaRuntime, *parts: np.ndarray) -> list[Array]:
+    """Integer host arrays as flat int64 device arrays, in one transfer."""
+    joined = runtime.put(np.concatenate(parts, axis=None, dtype=np.int64))
+    views, start = [], 0
+    for part in parts:
+        views.append(joined[start : start + part.size] if part.size else None)
+        start += part.size
+    return views
+
+
+class Tiles(NamedTuple):
+    segments: np.ndarray  # a table of `TiledSegment`s
+    count: int
+
+
+def tile(segments: Segments, tile_rows: int) -> Tiles:
+    """Cut segments into tiles of at most `tile_rows` rows, one for each block (tiles.cuh)."""
+    counts = ceil_div(segments.length, tile_rows)
+    ends = counts.cumsum()
+    return Tiles(table(ends - counts, *segments), int(ends[-1]) if len(ends) else 0)
+
+
+def packed_rules(rules: ScanRules, bounded: bool) -> np.ndarray:
+    """A `Rules` struct (gains.cuh)."""
+    packed = np.array(
+        [rules.criterion, rules.min_rows, rules.min_weight, bounded, 0, 0, 0], np.int64
+    )
+    packed.view(np.float64)[4:] = rules.l1, rules.l2, rules.smoothing
+    return packed
+
+
+def target_arguments(targets: Targets) -> tuple[Any, ...]:
+    """For TARGET_PARAMETERS (targets.cuh)."""
+    layout = targets.layout
+    return targets.labels, targets.amounts, int(layout.n_classes), int(layout.weighted)
+
+
+def block_arguments(runtime: CudaRuntime, block: Array) -> tuple[Any, ...]:
+    """For BLOCK_PARAMETERS (float_block.cuh)."""
+    if block.dtype != runtime.xp.float32:
+        block = runtime.widen(block)
+    return *runtime.strided(block), int(block.dtype == runtime.xp.float64), block.shape[0]
+
+
+def from_ordered(keys: np.ndarray) -> np.ndarray:
+    """The float64 numbers behind the results of `ordered` (atomics.cuh)."""
+    return np.where(keys < 0, keys ^ np.iinfo(np.int64).max, keys).view(np.float64)

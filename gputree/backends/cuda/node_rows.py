@@ -1,0 +1,75 @@
+"""Launches node_rows.cu."""
+
+import numpy as np
+
+from gputree.backends.arrays import Array
+from gputree.backends.cuda.launch import (
+    THREADS,
+    from_ordered,
+    grid_over,
+    table,
+    target_arguments,
+    tile,
+    upload,
+)
+from gputree.backends.cuda.runtime import CudaRuntime
+from gputree.backends.protocol import HistData, Routing, Segments, Spread
+from gputree.backends.statistics import Targets
+
+PARTITION_TILE_ROWS = THREADS * 8  # as in node_rows.cu
+SPREAD_TILE_ROWS = THREADS * 16
+ORDERED_INFINITY = 0x7FF0 << 48
+
+
+def total(runtime: CudaRuntime, targets: Targets) -> np.ndarray:
+    layout = targets.layout
+    n_rows = (targets.labels if layout.n_classes else targets.amounts).shape[0]  # type: ignore[union-attr]
+    sums = runtime.full(layout.n_stats, 0, runtime.xp.int64)
+    kernel = "total_classes" if layout.n_classes else "total_numbers"
+    arguments = *target_arguments(targets), n_rows, sums
+    runtime.launch("node_rows.cu", kernel, grid_over(runtime, n_rows), THREADS, arguments)
+    totals = runtime.get(sums)
+    if layout.n_amounts:
+        totals[-1] = n_rows
+    return totals
+
+
+def partition(
+    runtime: CudaRuntime,
+    data: HistData,
+    segments: Segments,
+    destination: np.ndarray,
+    routing: Routing,
+) -> Array:
+    tiles, n_nodes = tile(segments, PARTITION_TILE_ROWS), len(destination)
+    if not tiles.count:
+        return runtime.full(n_nodes, 0, runtime.xp.int64)
+    level_ranges = routing.level_start[:-1], routing.level_start[1:]
+    routes = table(destination, routing.feature, routing.low, routing.missing_branch, *level_ranges)
+    levels, zeros = table(routing.level_code, routing.level_branch), np.zeros(n_nodes, np.int64)
+    *tables, n_left, n_right = upload(runtime, tiles.segments, routes, levels, zeros, zeros)
+    by_column = data.binned.by_column
+    arguments = *tables, n_left, n_right, n_nodes, data.rows, by_column, by_column.shape[1]
+    runtime.launch("node_rows.cu", "partition", (tiles.count,), THREADS, arguments)
+    return n_left
+
+
+def spread(
+    runtime: CudaRuntime,
+    rows: Array,
+    segments: Segments,
+    y: Array,
+    targets: Targets,
+    centre: np.ndarray,
+    scale: np.ndarray,
+) -> Spread:
+    tiles, n_nodes = tile(segments, SPREAD_TILE_ROWS), len(centre)
+    found = table(np.full(n_nodes, ORDERED_INFINITY), ~ORDERED_INFINITY, 0)
+    if tiles.count:
+        frames = table(np.asarray(centre, np.float64), np.asarray(scale, np.float64))
+        *tables, spreads = upload(runtime, tiles.segments, frames, found)
+        weights = targets.amounts if targets.layout.weighted else None
+        arguments = *tables, spreads, n_nodes, SPREAD_TILE_ROWS, rows, *runtime.strided(y), weights
+        runtime.launch("node_rows.cu", "spread", (tiles.count,), THREADS, arguments)
+        found = runtime.get(spreads).reshape(found.shape)
+    return Spread(from_ordered(found[:, 0]), from_ordered(found[:, 1]), found[:, 2])

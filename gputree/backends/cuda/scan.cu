@@ -1,0 +1,119 @@
+// Split search. A block takes one node, and every gridDim.y-th of the features that it tries.
+#include "cuts.cuh"
+
+struct SearchedNode {
+  int64 start, length, slot;
+  Bounds bounds;
+};
+
+struct FeatureRules {
+  int64 categorical, monotone;
+};
+
+struct Search {
+  int64 node;  // this block's
+  NodeData data;
+  Judge judge;
+  const int64* totals;
+  const int64* tried;
+  int n_tried;
+  const FeatureRules* feature_rules;
+
+  // Loads the runs of one of the tried features.
+  template <typename Runs>
+  __device__ CutSearch<Runs> cuts_of(Runs& runs, int position, double baseline) const {
+    const FeatureRules rules = feature_rules[tried[position]];
+    runs.load(tried[position]);
+    return {runs, judge, totals, baseline, rules.categorical != 0, int(rules.monotone)};
+  }
+};
+
+// `gains` is (nodes, tried).
+template <typename Runs>
+__device__ inline void score(const Search& search, double* gains) {
+  Runs runs(search.data);
+  const double baseline = search.judge.baseline(search.totals);
+  for (int position = blockIdx.y; position < search.n_tried; position += gridDim.y) {
+    const Cut own = search.cuts_of(runs, position, baseline).own_best();
+    const double gain = block_max<Runs::kThreads>(own.gain);
+    if (threadIdx.x == 0) gains[search.node * search.n_tried + position] = gain;
+  }
+}
+
+// The columns of a node's description. `left` has one per statistic.
+constexpr int kMaskWords = kBins / 64;
+enum Column {
+  kLow,
+  kHigh,
+  kMissingBranch,
+  kLevelMask,
+  kRightMask = kLevelMask + kMaskWords,
+  kLeft = kRightMask + kMaskWords,
+};
+
+// Sets bit `code` of the mask for each thread that is `chosen`.
+template <int kThreads>
+__device__ inline void write_mask(int64* mask, int code, bool chosen) {
+  for (int word = 0; word < kMaskWords; ++word) {
+    const uint64 bit = chosen && code / 64 == word ? 1ull << code % 64 : 0;
+    const uint64 bits = block_sum<kThreads>(bit);
+    if (threadIdx.x == 0) mask[word] = bits;
+  }
+}
+
+template <typename Runs>
+__device__ inline void describe(const Search& search, int64* descriptions) {
+  constexpr int kThreads = Runs::kThreads, kNever = 0x7fffffff;
+  const int n_stats = search.judge.layout.n_stats();
+  int64* out = descriptions + search.node * (kLeft + n_stats);
+
+  Runs runs(search.data);
+  const auto cuts = search.cuts_of(runs, 0, search.judge.baseline(search.totals));
+  const Cut own = cuts.own_best();
+  const double gain = block_max<kThreads>(own.gain);
+  const bool left = cuts.goes_left(block_min<kThreads>(own.gain == gain ? own.rank : kNever));
+
+  const int code = runs.code;
+  const bool known = code != kAbsent && code != kMissingBin;
+  int low = kAbsent, high = kNever;
+  if (cuts.categorical) {
+    write_mask<kThreads>(out + kLevelMask, code, known);
+    write_mask<kThreads>(out + kRightMask, code, known && !left);
+  } else {
+    low = block_max<kThreads>(known && left ? code : kAbsent);
+    high = block_min<kThreads>(known && !left ? code : kNever);
+  }
+  if (threadIdx.x == kThreads - 1) {
+    out[kLow] = low;
+    out[kHigh] = high == kNever ? kAbsent : high;
+    out[kMissingBranch] = code == kMissingBin ? int(!left) : kAbsent;
+  }
+  for (int stat = 0; stat < n_stats; ++stat) {
+    const int64 cell = runs.cells(stat)[threadIdx.x];
+    const int64 sum = block_sum<kThreads>(left ? cell : 0);
+    if (threadIdx.x == 0) out[kLeft + stat] = sum;
+  }
+}
+
+// `tried_stride` is 0 when all nodes try the same features.
+#define SEARCH_KERNEL(name, function, Runs, Result)                                                \
+  extern "C" __global__ void __launch_bounds__(Runs::kThreads, 512 / Runs::kThreads) name(         \
+      const int64* chosen_nodes, const SearchedNode* nodes, const int64* totals,                   \
+      const int64* tried, const FeatureRules* feature_rules, const Rules* rules, int64 n_tried,    \
+      int64 tried_stride, const int64* pool, int64 slot_cells, const int* rows,                    \
+      const uint8* by_row, int64 row_bytes, TARGET_PARAMETERS, Result* results) {                  \
+    const int64 index = chosen_nodes[blockIdx.x];                                                  \
+    const SearchedNode node = nodes[index];                                                        \
+    const Targets targets = TARGETS;                                                               \
+    const int64* histograms = node.slot == kNoSlot ? nullptr : pool + node.slot * slot_cells;      \
+    const NodeData data{histograms, rows + node.start, int(node.length), by_row, row_bytes, targets}; \
+    const Judge judge{*rules, targets.layout, node.bounds};                                        \
+    function<Runs>({index, data, judge, totals + index * targets.layout.n_stats(),                 \
+                    tried + index * tried_stride, int(n_tried), feature_rules},                    \
+                   results);                                                                       \
+  }
+
+SEARCH_KERNEL(score_by_bin, score, BinRuns, double)
+SEARCH_KERNEL(score_few_rows, score, FewRuns, double)
+SEARCH_KERNEL(describe_by_bin, describe, BinRuns, int64)
+SEARCH_KERNEL(describe_few_rows, describe, FewRuns, int64)

@@ -1,0 +1,105 @@
+"""Launches scan.cu."""
+
+import math
+
+import numpy as np
+
+from gputree.backends.arrays import Array
+from gputree.backends.cuda.launch import (
+    WARP,
+    ceil_div,
+    filling_blocks,
+    packed_rules,
+    table,
+    target_arguments,
+    upload,
+)
+from gputree.backends.cuda.runtime import CudaRuntime
+from gputree.backends.protocol import N_BINS, NO_SLOT, Cuts, HistData, Search, Segments
+from gputree.backends.statistics import ScanRules
+
+# The columns of a description, as in scan.cu.
+LOW, HIGH, MISSING_BRANCH, LEVEL_MASK = range(4)
+RIGHT_MASK = LEVEL_MASK + N_BINS // 64
+LEFT = RIGHT_MASK + N_BINS // 64
+WAVES = 4  # several rounds of blocks even out the nodes' costs
+
+
+def score(
+    runtime: CudaRuntime,
+    data: HistData,
+    segments: Segments,
+    slots: np.ndarray,
+    search: Search,
+    rules: ScanRules,
+) -> np.ndarray:
+    gains = runtime.empty(search.shape, runtime.xp.float64)
+    _search(runtime, "score", data, segments, slots, search, rules, gains)
+    return runtime.get(gains)
+
+
+def describe(
+    runtime: CudaRuntime,
+    data: HistData,
+    segments: Segments,
+    slots: np.ndarray,
+    search: Search,
+    rules: ScanRules,
+) -> Cuts:
+    results = runtime.empty((len(slots), LEFT + rules.layout.n_stats), runtime.xp.int64)
+    _search(runtime, "describe", data, segments, slots, search, rules, results)
+    found = runtime.get(results)
+    n_levels = np.zeros(len(slots), np.int64)
+    code = branch = n_levels[:0]
+    by_level = rules.categorical[search.features[:, 0]]
+    if by_level.any():
+        nodes = np.flatnonzero(np.broadcast_to(by_level, len(slots)))
+        masks = np.ascontiguousarray(found[nodes, LEVEL_MASK:LEFT]).view(np.uint8)
+        held, right = np.hsplit(np.unpackbits(masks, axis=1, bitorder="little"), 2)
+        owner, code = np.nonzero(held)
+        branch = right[owner, code].astype(np.int64)
+        n_levels[nodes] = np.bincount(owner, minlength=len(nodes))
+    low, high, missing_branch = found[:, LOW], found[:, HIGH], found[:, MISSING_BRANCH]
+    return Cuts(low, high, missing_branch, found[:, LEFT:], n_levels, code, branch)
+
+
+def _search(
+    runtime: CudaRuntime,
+    action: str,
+    data: HistData,
+    segments: Segments,
+    slots: np.ndarray,
+    search: Search,
+    rules: ScanRules,
+    results: Array,
+) -> None:
+    """Give each node of a few rows to a warp, and each of the others to a thread per bin."""
+    n_nodes, n_tried = search.shape
+    if not n_nodes * n_tried:
+        return
+    bounded = rules.monotone is not None and search.bounds is not None
+    bounds = np.asarray(search.bounds, np.float64).T if bounded else (0, 0)
+    few = (slots == NO_SLOT) & (segments.length <= WARP)
+    few_nodes, other_nodes, *tables = upload(
+        runtime,
+        few.nonzero()[0],
+        (~few).nonzero()[0],
+        table(*segments, slots, *bounds),
+        search.totals,
+        search.features,
+        table(rules.categorical, np.asarray(rules.monotone, np.int64) if bounded else 0),
+        packed_rules(rules, bounded),
+    )
+    arguments = (
+        *tables,
+        *(n_tried, n_tried if len(search.features) > 1 else 0),
+        *(data.pool, math.prod(data.pool.shape[1:])),
+        *(data.rows, data.binned.by_row, data.binned.by_row.shape[1]),
+        *target_arguments(data.targets),
+        results,
+    )
+    for nodes, kind, threads in (other_nodes, "by_bin", N_BINS), (few_nodes, "few_rows", WARP):
+        if nodes is not None:
+            blocks_per_node = ceil_div(WAVES * filling_blocks(runtime), nodes.shape[0])
+            grid = nodes.shape[0], min(blocks_per_node, n_tried)
+            runtime.launch("scan.cu", f"{action}_{kind}", grid, threads, (nodes, *arguments))
