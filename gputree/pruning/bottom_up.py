@@ -4,6 +4,8 @@ import numpy as np
 
 from gputree.model import Tree
 
+TOLERANCE = 1e-6  # cases; above the rounding in counts that are rebuilt from proportions
+
 
 def child_sums(tree: Tree, layer: slice, amounts: np.ndarray) -> np.ndarray:
     """For each test in `layer`, in order, the sum of `amounts` over its children."""
@@ -35,3 +37,8 @@ def cheaper_as_leaf(
 def training_errors(tree: Tree) -> np.ndarray:
     """The training weight outside each node's heaviest class."""
     return tree.weight * (1.0 - tree.value.max(axis=1))
+
+
+def cases_per_weight(tree: Tree) -> float:
+    """Weights count as cases, but are scaled up if they average under 1, as normalised ones do."""
+    return max(1.0, tree.n_rows[0] / tree.weight[0])

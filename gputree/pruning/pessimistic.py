@@ -5,10 +5,9 @@ from statistics import NormalDist
 import numpy as np
 
 from gputree.model import Tree
-from gputree.pruning.bottom_up import cheaper_as_leaf, training_errors
+from gputree.pruning.bottom_up import TOLERANCE, cases_per_weight, cheaper_as_leaf, training_errors
 
 SLACK = 0.1  # a subtree must save more estimated errors than this to stay
-TOLERANCE = 1e-6
 
 
 def estimated_errors(
@@ -32,6 +31,7 @@ def estimated_errors(
 
 
 def prune_pessimistic(tree: Tree, confidence: float = 0.25) -> Tree:
-    """Replace subtrees by leaves. Weights count as cases, and a lower `confidence` prunes more."""
-    leaf_cost = estimated_errors(tree.weight, training_errors(tree), confidence)
+    """Replace subtrees by leaves. A lower `confidence` prunes more."""
+    cases = cases_per_weight(tree)
+    leaf_cost = estimated_errors(tree.weight * cases, training_errors(tree) * cases, confidence)
     return tree.collapsed(cheaper_as_leaf(tree, leaf_cost, slack=SLACK + TOLERANCE))
