@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import NotFittedError
 
+from gputree.data.raw import read_table
+from gputree.data.table import Table
 from gputree.model import Model
 
 
@@ -18,6 +20,20 @@ def model_of(estimator: Any) -> Model:
     if hasattr(kind, "_adopt"):
         raise NotFittedError(f"this {kind.__name__} is not fitted yet: call fit first")
     raise TypeError(f"expected a fitted gputree estimator, not {kind.__module__}.{kind.__name__}")
+
+
+def encode(model: Any, X: Any) -> np.ndarray:
+    """Return `X` as the trees see it: a float64 matrix with NaN for missing values.
+
+    A category is its position among the column's `levels` in `model.model_.schema`, or their
+    number if it is not among them. A date is seconds since 1970 in UTC.
+    """
+    schema, raw = model_of(model).schema, read_table(X)
+    if raw.n_features != len(schema.columns):
+        raise ValueError(f"X has {raw.n_features} columns, and the model {len(schema.columns)}")
+    if schema.named and raw.given_names not in (None, schema.names):
+        raise ValueError(f"X must have the columns {schema.names}, in that order")
+    return np.array(Table.encode(raw, schema).block(), np.float64, order="C")
 
 
 def labels_of(model: Model) -> list[Any]:

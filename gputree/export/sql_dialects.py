@@ -1,12 +1,13 @@
 """How each database spells names, constants and the reading of a column."""
 
 import math
+from abc import ABC, abstractmethod
 from fractions import Fraction
 
 from gputree.model import Column
 
 
-class Dialect:
+class Dialect(ABC):
     """What DuckDB and PostgreSQL share. `max_` figures are set safely below a parser's limits."""
 
     title: str
@@ -79,8 +80,9 @@ class Dialect:
     def string(self, source: str) -> str:
         return f'CAST({source} AS TEXT) COLLATE "C"'
 
+    @abstractmethod
     def seconds(self, source: str) -> str:
-        return f"CAST(EXTRACT(EPOCH FROM {source}) AS {self.double})"
+        """Whole seconds plus the fraction, which rounds as `predict` does."""
 
 
 class DuckDB(Dialect):
@@ -98,6 +100,10 @@ class DuckDB(Dialect):
             return super().among(name, constants)
         # The planner would make a join of each longer IN list.
         return f"list_contains([{', '.join(constants)}], {name})"
+
+    def seconds(self, source: str) -> str:
+        micros = f"(epoch_us({source}) % 1000000 + 1000000) % 1000000"
+        return f"(epoch_us({source}) - {micros}) // 1000000 + {micros} / 1e6"
 
 
 class PostgreSQL(Dialect):
@@ -118,6 +124,10 @@ class PostgreSQL(Dialect):
 
     def flag(self, source: str) -> str:
         return self.real(f"CASE WHEN {source}::text <> 'NaN' THEN CAST({source} AS INTEGER) END")
+
+    def seconds(self, source: str) -> str:
+        exact = f"EXTRACT(EPOCH FROM {source})"
+        return f"floor({exact})::float8 + ({exact} - floor({exact}))::float8"
 
 
 class SQLite(Dialect):
@@ -170,8 +180,8 @@ class SQLite(Dialect):
         """SQLite's date functions round to milliseconds, so the fraction is read apart."""
         tail = f"substr({source}, 20)"
         whole = f"strftime('%s', substr({source}, 1, 19) || ltrim({tail}, '.0123456789'))"
-        micros = f"CAST(round(CAST('0' || {tail} AS REAL) * 1e6) AS INTEGER)"
-        return f"coalesce({self.real(source)}, ({whole} * 1000000 + {micros}) / 1e6)"
+        micros = f"round(CAST('0' || {tail} AS REAL) * 1e6)"
+        return f"coalesce({self.real(source)}, {whole} + {micros} / 1e6)"
 
 
 DIALECTS = {"duckdb": DuckDB(), "sqlite": SQLite(), "postgresql": PostgreSQL()}

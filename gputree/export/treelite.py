@@ -14,7 +14,7 @@ from gputree.model.json_values import encode
 def export_treelite(model: Any, path: str | os.PathLike[str] | None = None) -> Any:
     """Return a `treelite.Model`, and write it as a checkpoint if `path` is given.
 
-    It reads the float64 matrix that `gputree.encode` makes, and gives `predict_proba` for a
+    It reads the float64 matrix that `gputree.export.encode` makes, and gives `predict_proba` for a
     classifier (for two boosted classes, only its second column) or `predict` for a regressor.
     """
     fitted = model_of(model)

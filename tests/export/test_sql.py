@@ -1,0 +1,193 @@
+"""The SQL, run in real databases, against a plain walk of the trees."""
+
+import datetime
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from gputree import export_sql
+from gputree.export.sql_dialects import DIALECTS
+from gputree.model import BLEND, Column, Model, Schema
+from tests.export.random_models import (
+    AWKWARD,
+    KINDS,
+    answers_of,
+    assert_same_answers,
+    awkward_rows,
+    chain,
+    fitted,
+    random_model,
+    table_of,
+    tree_of,
+)
+
+
+def check(database, model, matrix):
+    found = database.answers(fitted(model), table_of(model, matrix))
+    assert_same_answers(model, found, answers_of(model, matrix))
+
+
+def stump(column, classes=(0, 1), **test):
+    """Class 0 on the left, class 1 on the right, and a tie where the value is missing."""
+    root = {"feature": 0, "n_children": 2, "value": [0.5, 0.5], **test}
+    tree = tree_of([root, {"value": [1, 0]}, {"value": [0, 1]}])
+    return fitted(Model(Schema((column,), True), (tree,), np.array(classes)))
+
+
+def column_names(database, sql):
+    return [column[0] for column in database.connection.execute(sql).description]
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("kind", KINDS)
+def test_random_models(database, kind, seed):
+    model = random_model(kind, seed, n_tests=[0, 12, 40][seed])
+    check(database, model, awkward_rows(model, 200, seed))
+
+
+def test_a_tree_3000_deep(database):
+    check(database, chain(3000), np.array([[0], [1], [1500.5], [2999], [5000], [math.nan]]))
+
+
+def test_a_deep_tree_that_blends(database):
+    check(database, chain(300, BLEND), np.array([[0], [150.5], [299], [5000], [math.nan]]))
+
+
+@pytest.mark.parametrize("kind", ["cart", "c45", "boosted classes"])
+def test_trees_cut_into_steps(database, kind, monkeypatch):
+    monkeypatch.setattr(DIALECTS[database.dialect], "max_nesting", 1)
+    model = random_model(kind, 5, n_tests=40)
+    assert "_part" in export_sql(fitted(model), dialect=database.dialect)
+    check(database, model, awkward_rows(model, 100))
+
+
+def test_over_a_thousand_trees(database):
+    model = random_model("boosted regression", 1, n_tests=1)
+    model = replace(model, trees=model.trees * 220)
+    check(database, model, awkward_rows(model, 10))
+
+
+def test_more_classes_than_a_function_takes(database):
+    scores = np.random.default_rng(0).normal(size=(130, 3)) * 400
+    test = {"feature": 0, "n_children": 2, "threshold": 0.0, "missing_branch": 0}
+    trees = [tree_of([test | {"value": a}, {"value": b}, {"value": c}]) for a, b, c in scores]
+    model = Model(Schema((Column("x"),), True), tuple(trees), np.arange(130), "sum", np.zeros(130))
+    check(database, model, np.array([[-1.0], [1.0]]))
+
+
+def test_every_constant_is_read_exactly(database):
+    rng, syntax = np.random.default_rng(0), DIALECTS[database.dialect]
+    values = [
+        *(rng.normal(size=300) * 10.0 ** rng.integers(-320, 308, 300)).tolist(),
+        *(rng.normal(size=300) * 10.0 ** rng.integers(-35, 35, 300)).tolist(),
+        *np.round(rng.normal(size=300) * 100, 6).tolist(),
+        *(0.0, 1.0, 2.0**53, 2.0**63, 1e16, 1e-5, 5e-324, 1.7976931348623157e308),
+    ]
+    for write in (syntax.result, lambda value: f"CAST({syntax.number(value)} AS {syntax.double})"):
+        assert list(database.fetch("SELECT " + ", ".join(map(write, values)))[0]) == values
+
+
+def test_nan_is_missing_in_numbers_flags_and_numeric_categories(database):
+    database.store({"x": [0.0, 1.0, math.nan, None]})
+    for model in (
+        stump(Column("x"), threshold=0.5),
+        stump(Column("x", "boolean"), threshold=0.5),
+        stump(Column("x", "categorical", (0, 1)), levels={0: 0}, default_branch=1),
+    ):
+        assert database.answers(model)[1][:, 1].tolist() == [0, 1, 0.5, 0.5]
+
+
+def test_narrow_columns_widen_before_the_comparison(database):
+    database.store({"x": [float(np.float32(0.1))]}, types={"x": "REAL"})
+    assert database.answers(stump(Column("x"), threshold=0.1))[0] == [1]
+
+
+def test_long_ids_stay_apart(database):
+    model = stump(Column("x", "categorical", (2**60, 2**60 + 1)), levels={0: 0, 1: 1})
+    found = database.answers(model, {"x": [2**60, 2**60 + 1, 2**60 + 2]})
+    assert found[1][:, 1].tolist() == [0, 1, 0.5]
+
+
+def test_dates_are_utc_in_any_session(database):
+    if database.dialect != "sqlite":
+        database.connection.execute("SET TimeZone = 'America/New_York'")
+    model = stump(Column("x", "datetime"), threshold=86400.0)
+    days = [datetime.date(1970, 1, 2), datetime.date(1970, 1, 3), None]
+    assert database.answers(model, {"x": days})[1][:, 1].tolist() == [0, 1, 0.5]
+    zoned = ["1970-01-02 01:00:00+01:00", "1970-01-01 19:00:00.000001-05:00"]
+    database.store({"x": zoned}, types={"x": "TIMESTAMPTZ"})
+    assert database.answers(model)[0] == [0, 1]
+
+
+@pytest.mark.parametrize("database", ["duckdb", "sqlite"], indirect=True)
+def test_a_collation_does_not_merge_categories(database):
+    database.store({"x": ["a", "A"]}, types={"x": "TEXT COLLATE NOCASE"})
+    model = stump(Column("x", "categorical", ("a",)), levels={0: 0}, default_branch=1)
+    assert database.answers(model)[0] == [0, 1]
+
+
+@pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+def test_text_that_sqlite_imported(database):
+    database.store({"x": ["-1", "2.5", "", "NA", "TRUE"]})
+    number, flag = stump(Column("x"), threshold=0.5), stump(Column("x", "boolean"), threshold=0.5)
+    assert database.answers(number)[1][:, 1].tolist() == [0, 1, 0.5, 0.5, 0.5]
+    assert database.answers(flag)[1][2:, 1].tolist() == [0.5, 0.5, 1]
+
+
+def test_an_absent_column_is_an_error_of_the_database(database):
+    with pytest.raises(Exception, match="income"):
+        database.answers(stump(Column("income"), threshold=0.5), {"x": [1.0]})
+
+
+@pytest.mark.parametrize("table", ["_step0", "t", "my table; --", "a.b"])
+def test_kept_columns_and_table_names(database, table):
+    database.store({"_keep0": [0.0, 1.0], AWKWARD: ["p", "q"]}, table)
+    model = stump(Column("_keep0"), classes=["no", AWKWARD], threshold=0.5)
+    sql = export_sql(model, [table], database.dialect, keep=[AWKWARD, "_keep0"])
+    assert database.fetch(sql) == [("p", 0, "no", 1, 0), ("q", 1, AWKWARD, 0, 1)]
+    names = [AWKWARD, "_keep0", "prediction", "probability_no", f"probability_{AWKWARD}"]
+    assert column_names(database, sql) == names
+
+
+def test_a_schema_and_use_as_a_subquery(database):
+    database.store({"x": [1.0]})
+    table = "pg_temp.data" if database.dialect == "postgresql" else "temp.data"
+    model = stump(Column("x"), classes=[False, True], threshold=0.5)
+    sql = export_sql(model, table, database.dialect, probabilities=False)
+    assert database.fetch(f"SELECT * FROM ({sql}) AS scored") == [(True,)]
+
+
+def test_classes_that_would_share_a_column_name_are_numbered(database):
+    database.store({"x": [1.0]})
+    model = stump(Column("x"), classes=["n" * 70 + "A", "n" * 70 + "a"], threshold=0.5)
+    names = column_names(database, export_sql(model, dialect=database.dialect))
+    assert names == ["prediction", "probability_0", "probability_1"]
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "message"),
+    [
+        ("x", {"dialect": "mysql"}, "one of duckdb, sqlite, postgresql"),
+        ("x", {"table": ""}, "name is empty"),
+        ("x", {"keep": [1]}, "as names"),
+        ("x", {"keep": "Prediction"}, "'Prediction' and 'prediction'"),
+        ("x\0", {}, "NUL"),
+    ],
+)
+def test_bad_arguments(name, arguments, message):
+    with pytest.raises(ValueError, match=message):
+        export_sql(stump(Column(name), threshold=0.5), **arguments)
+
+
+def test_refusals_name_the_limit(monkeypatch):
+    with pytest.raises(ValueError, match="more than 200 steps in SQLite"):
+        export_sql(fitted(chain(3000, BLEND)), dialect="sqlite")
+    model = fitted(random_model("forest", 0))
+    monkeypatch.setattr(DIALECTS["sqlite"], "max_columns", 5)
+    with pytest.raises(ValueError, match="limit in SQLite is 5"):
+        export_sql(model, dialect="sqlite")
+    monkeypatch.setattr("gputree.export.sql.MAX_VALUES", 10)
+    with pytest.raises(ValueError, match="limit for SQL is 10"):
+        export_sql(model)
