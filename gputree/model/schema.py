@@ -1,6 +1,7 @@
 """The columns a model reads, and how their values become numbers."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 Level = str | int | float | bool
@@ -25,6 +26,10 @@ class Column:
     def categorical(self) -> bool:
         return self.kind == "categorical"
 
+    @cached_property
+    def code_of(self) -> dict[Level, int]:
+        return {level: code for code, level in enumerate(self.levels)}
+
 
 @dataclass(frozen=True)
 class Schema:
@@ -34,3 +39,7 @@ class Schema:
     @property
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
+
+    @cached_property
+    def has_categories(self) -> bool:
+        return any(column.categorical for column in self.columns)

@@ -1,0 +1,110 @@
+"""Bin edges, and the threshold that stands for a cut between two bins."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from gputree.backends.protocol import ABSENT, MISSING_BIN, N_BINS, Binned, Kernels
+from gputree.data.sampling import sample_level, sampled_rows
+from gputree.data.table import Table
+from gputree.data.thresholds import midpoint
+from gputree.model import Schema
+
+MAX_BINS = MISSING_BIN
+Ranges = tuple[np.ndarray, np.ndarray]  # the lowest and the highest value seen in each bin
+
+
+@dataclass(frozen=True)
+class Bins:
+    """Arrays are float64 (features, N_BINS), padded with infinity. A category is its own bin."""
+
+    edges: np.ndarray  # a bin holds the values above the edge before it, up to its own
+    lowest: np.ndarray
+    highest: np.ndarray
+
+    @classmethod
+    def from_ranges(cls, schema: Schema, ranges: Iterable[Ranges]) -> "Bins":
+        """From ascending, disjoint ranges for each column that is not categorical."""
+        lowest, highest = np.full((2, len(schema.columns), N_BINS), np.inf)
+        n_bins = np.zeros((len(schema.columns), 1), int)
+        numeric, codes = iter(ranges), np.arange(MAX_BINS)
+        for feature, column in enumerate(schema.columns):
+            low, high = (codes, codes) if column.categorical else next(numeric)
+            lowest[feature, : len(low)], highest[feature, : len(low)] = low, high
+            n_bins[feature] = len(low)
+        between = midpoint(highest, np.roll(lowest, -1, axis=1))
+        return cls(np.where(np.arange(N_BINS) < n_bins - 1, between, np.inf), lowest, highest)
+
+    @classmethod
+    def from_sample(
+        cls, kernels: Kernels, sample: Table, max_bins: int, is_whole_table: bool
+    ) -> "Bins":
+        columns = kernels.sort_columns(sample.block(kernels.arrays))
+        ranges = (
+            _ranges(
+                values[: np.searchsorted(values, values.dtype.type("nan"))],
+                max_bins,
+                is_whole_table,
+            )
+            for values, column in zip(columns, sample.schema.columns, strict=True)
+            if not column.categorical
+        )
+        return cls.from_ranges(sample.schema, ranges)
+
+    @classmethod
+    def of(cls, kernels: Kernels, table: Table, max_bins: int) -> "Bins":
+        level = sample_level(table.n_rows, table.n_features)
+        sample = table.take(sampled_rows(level, 0, table.n_rows)) if level else table
+        return cls.from_sample(kernels, sample, max_bins, level == 0)
+
+    def encode(self, kernels: Kernels, table: Table) -> Binned:
+        binned = Binned.empty(kernels.arrays, table.n_rows, table.n_features)
+        for rows, block in table.blocks(kernels.arrays):
+            kernels.bin(block, self.edges, binned, rows.start)
+        return binned
+
+    def thresholds(self, feature: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+        """The middle of the gap between two bins, or infinity where `high` is ABSENT."""
+        middle = midpoint(self.highest[feature, low], self.lowest[feature, high])
+        # Rows outside the sample may lie anywhere in their bins, so stay between those bins.
+        middle = np.minimum(
+            np.maximum(middle, self.edges[feature, low]), self.edges[feature, high - 1]
+        )
+        return np.where(high == ABSENT, np.inf, middle)
+
+
+def _ranges(values: np.ndarray, max_bins: int, is_whole_table: bool) -> Ranges:
+    """Bins for one column's sorted, known values."""
+    if not len(values):
+        return values, values
+    probes = values[np.arange(2 * max_bins) * len(values) // (2 * max_bins)]
+    if (probes[1:] != probes[:-1]).all():  # no value fills a bin, so plain quantiles serve
+        starts = np.searchsorted(values, probes[::2])
+    else:
+        starts = np.flatnonzero(np.concatenate([[True], values[1:] != values[:-1]]))
+        if len(starts) <= max_bins:
+            distinct = values[starts].astype(np.float64) + 0.0
+            if not is_whole_table and len(distinct) + 2 <= max_bins:
+                # Bins for whatever lies beyond the sample, such as a flag that is rarely set.
+                beyond = np.nextafter(distinct[[0, -1]], [-np.inf, np.inf])
+                distinct = np.union1d(distinct, beyond)
+            return distinct, distinct
+        starts = starts[balanced_groups(np.diff(starts, append=len(values)), max_bins)]
+    return values[starts] + 0.0, values[np.append(starts[1:], len(values)) - 1] + 0.0
+
+
+def balanced_groups(weights: np.ndarray, n_groups: int) -> np.ndarray:
+    """The first item of each of at most `n_groups` consecutive groups of near-equal weight.
+
+    An item counts for one group's weight at most, so that a very common value gets one bin and
+    leaves the others to the rest.
+    """
+    heaviest = np.sort(weights)[::-1][:n_groups]
+    shares = (weights.sum() - (heaviest.cumsum() - heaviest)) / (
+        n_groups - np.arange(len(heaviest))
+    )
+    capped = np.minimum(weights, shares[np.argmax(heaviest <= shares)])
+    centres = capped.cumsum() - capped / 2
+    group = np.minimum(centres * (n_groups / capped.sum()), n_groups - 1).astype(np.int64)
+    return np.flatnonzero(np.diff(group, prepend=-1))

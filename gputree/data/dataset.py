@@ -1,0 +1,113 @@
+"""Rows to learn from: a table, its target and its weights, all checked."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from gputree.backends.arrays import Array
+from gputree.data.fixed_point import Extent
+from gputree.data.outcomes import (
+    class_weights,
+    read_labels,
+    read_numbers,
+    read_vector,
+    read_weights,
+)
+from gputree.data.placement import library_of, to_host
+from gputree.data.raw import RawTable
+from gputree.data.table import Table
+from gputree.model import Schema
+
+UNKNOWN_CLASS = -1
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """The target and weight of the rows that count. Arrays are NumPy's or CuPy's."""
+
+    y: Array  # uint16 positions in `classes`, or float64 numbers
+    weight: Array | None  # float64, above 0
+    classes: np.ndarray | None
+    name: str | None
+    kept: np.ndarray | None  # which of the rows given these are, unless they are all
+
+    @classmethod
+    def read(cls, y: Any, sample_weight: Any, n_rows: int, classify: bool) -> "Outcomes":
+        """Rows of weight 0 are dropped before the classes are listed."""
+        name, column = read_vector(y, "y", n_rows)
+        weight, kept = read_weights(sample_weight, n_rows), None
+        if weight is not None and not bool(weight.all()):
+            kept = np.flatnonzero(to_host(weight))
+        if classify:
+            classes, labels = read_labels(column, kept)
+            return cls(labels, _rows(weight, kept), classes, name, kept)
+        return cls(_rows(read_numbers(column, "y"), kept), _rows(weight, kept), None, name, kept)
+
+    @property
+    def n_classes(self) -> int:
+        return 0 if self.classes is None else len(self.classes)
+
+    def extent(self) -> Extent:
+        return Extent.of(len(self.y), self.y if self.classes is None else None, self.weight)
+
+    def class_counts(self) -> np.ndarray:
+        return np.bincount(to_host(self.y), minlength=self.n_classes)
+
+    def take(self, rows: np.ndarray) -> "Outcomes":
+        kept = rows if self.kept is None else self.kept[rows]
+        return replace(self, y=_rows(self.y, rows), weight=_rows(self.weight, rows), kept=kept)
+
+    def class_factors(self, class_weight: Any) -> np.ndarray | None:
+        if class_weight is None or self.classes is None:
+            return None
+        return class_weights(class_weight, self.classes, self.class_counts())
+
+    def reweighted(self, class_factors: np.ndarray | None) -> "Outcomes":
+        """Each weight times its class's factor. A class of factor 0 stays listed, without rows."""
+        if class_factors is None:
+            return self
+        weight = class_factors[to_host(self.y)]
+        if self.weight is not None:
+            weight *= to_host(self.weight)
+        scaled = replace(self, weight=weight)
+        return scaled if weight.all() else scaled.take(np.flatnonzero(weight))
+
+    def under(self, classes: np.ndarray | None) -> "Outcomes":
+        """Labelled by position in another list of classes, without the rows that it lacks."""
+        if classes is None or self.classes is None:
+            return self
+        position = {label: index for index, label in enumerate(classes.tolist())}
+        lookup = np.array(
+            [position.get(label, UNKNOWN_CLASS) for label in self.classes.tolist()], int
+        )
+        labels = lookup[to_host(self.y)]
+        relabelled = replace(self, y=labels.astype(np.uint16), classes=classes)
+        known = labels != UNKNOWN_CLASS
+        return relabelled if known.all() else relabelled.take(np.flatnonzero(known))
+
+    def weight_of_all(self, n_rows: int) -> np.ndarray | None:
+        """On the host, for every row given; None if each weighs 1."""
+        if self.kept is None:
+            return None if self.weight is None else to_host(self.weight)
+        weight = np.zeros(n_rows)
+        weight[self.kept] = 1.0 if self.weight is None else to_host(self.weight)
+        return weight
+
+
+@dataclass(frozen=True)
+class Dataset:
+    table: Table
+    outcomes: Outcomes
+
+    @classmethod
+    def encode(cls, raw: RawTable, schema: Schema, outcomes: Outcomes) -> "Dataset":
+        table = Table.encode(raw, schema)
+        return cls(table if outcomes.kept is None else table.take(outcomes.kept), outcomes)
+
+    def take(self, rows: np.ndarray) -> "Dataset":
+        return Dataset(self.table.take(rows), self.outcomes.take(rows))
+
+
+def _rows(array: Array | None, rows: np.ndarray | None) -> Array:
+    return array if array is None or rows is None else array[library_of(array).asarray(rows)]

@@ -1,0 +1,28 @@
+"""Randomness as a pure function of a seed and a position, so that order never matters."""
+
+import numpy as np
+
+GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio
+
+
+def mix(keys: np.ndarray) -> np.ndarray:
+    """SplitMix64's output function, on a uint64 array."""
+    keys = (keys ^ (keys >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    keys = (keys ^ (keys >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return keys ^ (keys >> np.uint64(31))
+
+
+def derive(keys: np.ndarray | int, index: np.ndarray | int) -> np.ndarray:
+    """The `index`-th key of the stream that each of `keys` starts, with broadcasting."""
+    steps = np.atleast_1d(np.asarray(index).astype(np.uint64)) + np.uint64(1)
+    return mix(np.asarray(keys, np.uint64) + steps * GOLDEN)
+
+
+def lots(seed: int, first_row: int, n_rows: int) -> np.ndarray:
+    """A number in [0, 1) per row.
+
+    Steps of the golden ratio spread evenly over any stretch of rows, so an interval of lots picks
+    very nearly its share of a small table, and of each class of a sorted one.
+    """
+    rows = np.arange(first_row, first_row + n_rows, dtype=np.uint64)
+    return ((rows * GOLDEN + derive(seed, 0)) >> np.uint64(11)) * 2.0**-53

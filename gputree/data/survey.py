@@ -1,0 +1,130 @@
+"""From the columns met in training to the schema. Surveys of a table's parts can be merged."""
+
+import warnings
+from collections import Counter
+from collections.abc import Iterable
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gputree.data.columns import MISSING_CODE, Categories, Flags, RawColumn
+from gputree.data.placement import to_host
+from gputree.data.raw import RawTable
+from gputree.model import Column, Level, Schema
+from gputree.model.schema import Kind
+
+LARGEST_EXACT_INTEGER = 2**53
+
+
+class ColumnSurvey(NamedTuple):
+    name: str
+    kind: Kind
+    level_weights: Counter[Level]
+
+
+def survey_columns(
+    raw: RawTable, categorical_features: Any, weight: np.ndarray | None
+) -> list[ColumnSurvey]:
+    """`weight` is on the host, and a level that only rows of weight 0 hold is not met."""
+    forced = _chosen_columns(raw, categorical_features)
+    surveys = []
+    for index, name in enumerate(raw.names):
+        column = raw.column(index)
+        if index in forced or isinstance(column, Categories):
+            codes, levels = as_categories(column)
+            weights = np.bincount(codes + 1, weight, len(levels) + 1)[1:]
+            met: Counter[Level] = Counter()
+            for code in np.flatnonzero(weights).tolist():
+                met[levels[code]] += weights[code]
+            surveys.append(ColumnSurvey(name, "categorical", met))
+        else:
+            _warn_of_lost_digits(name, column)
+            surveys.append(
+                ColumnSurvey(name, "numeric" if raw.is_matrix else kind_of(column), Counter())
+            )
+    return surveys
+
+
+def schema_from(surveys: Iterable[ColumnSurvey], named: bool, max_levels: int) -> Schema:
+    return Schema(tuple(_column(survey, max_levels) for survey in surveys), named)
+
+
+def kind_of(column: RawColumn) -> Kind:
+    if isinstance(column, Categories):
+        return "categorical"
+    if isinstance(column, Flags) or column.dtype.kind == "b":
+        return "boolean"
+    return "datetime" if column.dtype.kind == "M" else "numeric"
+
+
+def as_categories(column: RawColumn) -> Categories:
+    if isinstance(column, Categories):
+        return column
+    values = to_host(column.values if isinstance(column, Flags) else column)
+    known = values == values
+    distinct, inverse = np.unique(values[known], return_inverse=True)
+    codes = np.full(len(values), MISSING_CODE, np.int32)
+    codes[known] = inverse
+    if isinstance(column, Flags):
+        distinct = distinct.astype(bool)
+    elif values.dtype.kind == "M":
+        distinct = np.datetime_as_string(distinct, "auto")
+    elif values.dtype.kind == "m":
+        distinct = distinct / np.timedelta64(1, "s")
+    return Categories(codes, distinct.tolist())
+
+
+def _column(survey: ColumnSurvey, max_levels: int) -> Column:
+    name, kind, weights = survey
+    levels: list[Any] = sorted(weights)
+    pooled = len(levels) > max_levels
+    if pooled:
+        warnings.warn(
+            f"column {name!r} has {len(levels):,} categories: the {max_levels - 1:,} heaviest are "
+            "kept and the rest are treated as one. Leave it out if it is an identifier",
+            stacklevel=2,
+        )
+        # Rounded, so that the order in which the weights were added cannot decide.
+        levels = sorted(
+            sorted(levels, key=lambda level: -np.float32(weights[level]))[: max_levels - 1]
+        )
+    if any(isinstance(level, float) for level in levels):
+        whole = all(float(level).is_integer() and abs(level) < 2**63 for level in levels)
+        levels = list(map(int if whole else float, levels))
+    return Column(name, kind, tuple(levels), pooled)
+
+
+def _chosen_columns(raw: RawTable, chosen: Any) -> set[int]:
+    """`categorical_features` as positions: it lists names or positions, or is a boolean mask."""
+    if chosen is None or (isinstance(chosen, str) and chosen == "from_dtype"):
+        return set()
+    if isinstance(chosen, str) or not isinstance(chosen, Iterable):
+        raise ValueError(f"categorical_features must be a list, not {chosen!r}")
+    entries = list(chosen)
+    if entries and all(isinstance(entry, bool | np.bool_) for entry in entries):
+        if len(entries) != raw.n_features:
+            raise ValueError(
+                f"categorical_features is a mask of {len(entries)}, but X has "
+                f"{raw.n_features} columns"
+            )
+        return set(np.flatnonzero(entries).tolist())
+    position: dict[Any, int] = {name: index for index, name in enumerate(raw.given_names or ())}
+    position |= {index: index for index in range(raw.n_features)}
+    for entry in entries:
+        if not isinstance(entry, str | Integral) or entry not in position:
+            raise ValueError(f"categorical_features lists {entry!r}, which is not a column of X")
+    return {position[entry] for entry in entries}
+
+
+def _warn_of_lost_digits(name: str, column: Any) -> None:
+    if isinstance(column, Flags) or column.dtype.kind not in "iu" or column.dtype.itemsize < 8:
+        return
+    if column.size and max(int(column.max()), -int(column.min())) > LARGEST_EXACT_INTEGER:
+        distinct = np.unique(to_host(column)).astype(np.float64)
+        if (distinct[1:] == distinct[:-1]).any():
+            warnings.warn(
+                f"column {name!r} holds integers too large for float64 to tell apart, so no split "
+                "can separate them. Subtract an offset, or treat the column as categorical",
+                stacklevel=2,
+            )

@@ -1,0 +1,246 @@
+"""What all estimators share: checking input, choosing a backend, predicting and saving."""
+
+import os
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.metrics import accuracy_score, r2_score
+from sklearn.utils.validation import validate_data
+
+from gputree.backends import select
+from gputree.backends.arrays import Array
+from gputree.backends.protocol import Kernels
+from gputree.data.columns import NamedColumns
+from gputree.data.dataset import Dataset, Outcomes
+from gputree.data.placement import from_dlpack, gpu_context, library_of, to_gpu, to_host
+from gputree.data.raw import RawTable, read_table
+from gputree.data.survey import schema_from, survey_columns
+from gputree.data.table import Table
+from gputree.estimators import persistence
+from gputree.estimators.parameters import Rule, check_parameters
+from gputree.estimators.predictor import Predictor
+from gputree.growth.source import RowSource, TableSource
+from gputree.model import Model, Schema
+
+MAX_EXACT_LEVELS = 4096  # categories per column that the exact methods tell apart
+BINNED_METHODS = ("hist", "approx")
+
+
+class TreeEstimator(BaseEstimator):
+    """A subclass sets its parameters and implements `_train`."""
+
+    _rules: ClassVar[Mapping[str, Rule]] = {}
+    _classifies: ClassVar[bool]
+
+    tree_method: str
+    max_bins: int
+    categorical_features: Any
+    device: str
+    kernels: str
+    n_jobs: int | None
+    random_state: Any
+    verbose: int
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, X_val: Any = None, y_val: Any = None
+    ) -> Self:
+        """Train on a table. `X_val` and `y_val` serve pruning or early stopping."""
+        self._check_parameters()
+        raw = read_table(X)
+        with gpu_context(raw.gpu):
+            source, method, class_factors = self._table_source(raw, y, sample_weight)
+            validation = self._validation_source(
+                source.kernels, source, X_val, y_val, class_factors
+            )
+        with source.kernels.arrays.active():
+            return self._fit_source(source, validation, method, source.kernels.arrays.name)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model as JSON, for `gputree.load`."""
+        persistence.save(self, path)
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """Each column's share of the impurity (in boosting, the loss) that the splits remove."""
+        model = self._fitted().model
+        gains = np.array([tree.feature_gains(self.n_features_in_) for tree in model.trees])
+        return _shares((_shares(gains) if model.combine == "mean" else gains).sum(axis=0))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "model_" in vars(self)
+
+    def _keep_parameters(self, arguments: Mapping[str, Any]) -> None:
+        """Store a constructor's `locals()` unchanged, as scikit-learn asks."""
+        vars(self).update({name: value for name, value in arguments.items() if name != "self"})
+
+    def _train(self, source: RowSource, validation: RowSource | None, method: str) -> Model:
+        raise NotImplementedError
+
+    def _method(self, n_cells: int) -> str:
+        """The tree method that runs on a table in memory."""
+        return "hist" if self.tree_method == "auto" else self.tree_method
+
+    def _check_parameters(self) -> None:
+        check_parameters(self, self._rules)
+
+    def _max_levels(self, method: str) -> int:
+        return self.max_bins if method in BINNED_METHODS else MAX_EXACT_LEVELS
+
+    def _table_source(
+        self, raw: RawTable, y: Any, sample_weight: Any
+    ) -> tuple[TableSource, str, np.ndarray | None]:
+        """The rows on the chosen backend, the tree method, and the factors of `class_weight`."""
+        outcomes = Outcomes.read(y, sample_weight, raw.n_rows, self._classifies)
+        class_factors = outcomes.class_factors(getattr(self, "class_weight", None))
+        outcomes = outcomes.reweighted(class_factors)
+        n_rows = len(outcomes.y)
+        if not n_rows:
+            raise ValueError("every row's weight is zero: check sample_weight and class_weight")
+        method = self._method(n_rows * raw.n_features)
+        has_levels = not raw.is_matrix or self.categorical_features is not None
+        weight = outcomes.weight_of_all(raw.n_rows) if has_levels else None
+        surveys = survey_columns(raw, self.categorical_features, weight)
+        schema = schema_from(surveys, raw.given_names is not None, self._max_levels(method))
+        size = (
+            n_rows * raw.n_features * max(outcomes.n_classes, 2) * getattr(self, "n_estimators", 1)
+        )
+        kernels = self._kernels(select.Work(n_rows, size, raw.gpu))
+        return TableSource(kernels, Dataset.encode(raw, schema, outcomes)), method, class_factors
+
+    def _validation_source(
+        self,
+        kernels: Kernels,
+        training: RowSource | Model,
+        X_val: Any,
+        y_val: Any,
+        class_factors: np.ndarray | None = None,
+    ) -> TableSource | None:
+        """Rows of a class that training never met are left out: no tree could get them right."""
+        if (X_val is None) != (y_val is None):
+            raise ValueError("X_val and y_val must be given together")
+        if X_val is None:
+            return None
+        try:
+            raw = read_table(X_val)
+            _check_columns(raw, training.schema)
+            outcomes = Outcomes.read(y_val, None, raw.n_rows, self._classifies)
+            outcomes = outcomes.under(training.classes).reweighted(class_factors)
+            if not len(outcomes.y):
+                raise ValueError("no row has one of the classes met in training")
+            return TableSource(kernels, Dataset.encode(raw, training.schema, outcomes))
+        except (ValueError, TypeError) as error:
+            raise type(error)(f"in X_val and y_val: {error}") from error
+
+    def _fit_source(
+        self, source: RowSource, validation: RowSource | None, method: str, device: str
+    ) -> Self:
+        self._adopt(self._train(source, validation, method))
+        self.tree_method_, self.device_ = method, device
+        return self
+
+    def _kernels(self, work: select.Work) -> Kernels:
+        return select.select_kernels(self.device, self.kernels, self.n_jobs, work)
+
+    def _adopt(self, model: Model) -> None:
+        """Become the fitted estimator of `model`."""
+        self.model_, self._predictor = model, Predictor(model)
+        self.n_features_in_ = len(model.schema.columns)
+        vars(self).pop("feature_names_in_", None)
+        if model.schema.named:
+            self.feature_names_in_ = np.array(model.schema.names, object)
+        if model.classes is not None:
+            self.classes_, self.n_classes_ = model.classes, len(model.classes)
+        self.n_outputs_ = 1
+
+    def _fitted(self) -> Predictor:
+        if "model_" not in vars(self):
+            raise NotFittedError(f"this {type(self).__name__} is not fitted yet: call fit first")
+        return self._predictor
+
+    def _predict(self, X: Any, compute: Callable[[Kernels, Table], Array]) -> Array:
+        """What `compute` gives for X, on the GPU if X is there and otherwise on the host."""
+        predictor, raw = self._fitted(), read_table(X)
+        schema = predictor.model.schema
+        if raw.n_features != len(schema.columns) or raw.given_names != _given_names(schema):
+            if isinstance(X, NamedColumns):
+                _check_columns(raw, schema)
+            else:  # scikit-learn's own errors and warnings
+                named_alike = raw.given_names is not None
+                shaped = X if named_alike else np.broadcast_to(0.0, (1, raw.n_features))
+                validate_data(self, shaped, reset=False, skip_check_array=True)
+                _check_columns(raw, schema)
+        gpu = raw.gpu
+        kernels = self._kernels(select.Work(raw.n_rows, raw.n_rows * predictor.steps, gpu, True))
+        arrays = kernels.arrays
+        with arrays.active():
+            result = compute(kernels, Table.encode(raw, schema))
+            return arrays.get(result) if gpu is None else to_gpu(arrays.unwrap(result), gpu)
+
+
+class Classifier(ClassifierMixin, TreeEstimator):
+    _classifies = True
+
+    def predict(self, X: Any) -> Array:
+        """The most probable class of each row; the first in `classes_` on a tie."""
+        labels = self._predict(X, self._fitted().labels)
+        if self.classes_.dtype.kind not in "fiub" or isinstance(labels, np.ndarray):
+            return self.classes_.take(to_host(labels))
+        with labels.device:
+            return library_of(labels).asarray(self.classes_)[labels]
+
+    def predict_proba(self, X: Any) -> Array:
+        """(rows, classes), in the order of `classes_`."""
+        return self._predict(X, self._fitted().scores)
+
+    def predict_log_proba(self, X: Any) -> Array:
+        probabilities = self.predict_proba(X)
+        with np.errstate(divide="ignore"):
+            return np.log(probabilities)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy."""
+        y, predicted, weight = _on_host(y, self.predict(X), sample_weight)
+        return float(accuracy_score(y, predicted, sample_weight=weight))
+
+
+class Regressor(RegressorMixin, TreeEstimator):
+    _classifies = False
+
+    def predict(self, X: Any) -> Array:
+        return self._predict(X, self._fitted().scores)[:, 0]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The coefficient of determination, R2."""
+        y, predicted, weight = _on_host(y, self.predict(X), sample_weight)
+        return float(r2_score(y, predicted, sample_weight=weight))
+
+
+def _on_host(*arrays: Any) -> list[Any]:
+    on_gpu = "__cuda_array_interface__"
+    return [to_host(from_dlpack(array)) if hasattr(array, on_gpu) else array for array in arrays]
+
+
+def _given_names(schema: Schema) -> list[str] | None:
+    return schema.names if schema.named else None
+
+
+def _check_columns(raw: RawTable, schema: Schema) -> None:
+    if raw.n_features != len(schema.columns):
+        raise ValueError(f"X has {raw.n_features} columns, but training had {len(schema.columns)}")
+    if schema.named and raw.given_names is not None:
+        for given, trained in zip(raw.given_names, schema.names, strict=True):
+            if given != trained:
+                raise ValueError(f"X has the column {given!r} where training had {trained!r}")
+
+
+def _shares(amounts: np.ndarray) -> np.ndarray:
+    totals = amounts.sum(axis=-1, keepdims=True)
+    return amounts / np.where(totals > 0, totals, 1.0)

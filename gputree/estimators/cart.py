@@ -1,0 +1,112 @@
+"""CART: binary trees for classification and regression."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar
+
+from gputree.estimators.base import Classifier, Regressor
+from gputree.estimators.parameters import Rule, one_of
+from gputree.estimators.settings import tree_settings
+from gputree.estimators.single_tree import SingleTree
+from gputree.growth.cart import grow_cart
+from gputree.growth.source import RowSource
+from gputree.model import Tree
+
+CLASSIFIER_RULES = {"criterion": one_of("gini", "entropy", "log_loss", "gain_ratio")}
+REGRESSOR_RULES = {"criterion": one_of("squared_error")}
+
+
+class Cart(SingleTree):
+    def _grow(
+        self, source: RowSource, method: str, seed: int, on_split: Callable[[int], None]
+    ) -> Tree:
+        settings = tree_settings(self, source)
+        store = source.store(method, self.max_bins, settings.feature_share(source.schema))
+        return grow_cart(store, source.schema, source.scales, settings, seed, on_split).tree
+
+
+class DecisionTreeClassifier(Classifier, Cart):
+    """A CART classification tree on numbers, categories and missing values.
+
+    Parameters that scikit-learn's tree has mean the same here. The others:
+
+    purity_threshold: a node whose heaviest class has this share of its weight is a leaf.
+    pruning: None, "reduced_error", "pessimistic", "cost_complexity" or "mdl".
+    validation_fraction: the rows held out for "reduced_error" when `fit` gets no `X_val`.
+    cv: the folds with which "cost_complexity" picks its strength when `fit` gets no `X_val`.
+    confidence: the level of "pessimistic" pruning; lower prunes more.
+    tree_method: "hist", "approx", "exact", "sliq", "sprint", or "auto", which is exact up to two
+        million cells.
+    max_bins: the bins per column of "hist" and "approx".
+    categorical_features: columns of numbers to treat as categories, by name, position or mask.
+    device: "auto", "cpu", "cuda" or "cuda:N". Every device gives the same tree.
+    kernels: "auto", "generic" (array API only) or "fused" (compiled).
+    n_jobs: CPU threads; None is every usable core.
+    verbose: show progress on standard error.
+    """
+
+    _rules: ClassVar[Mapping[str, Rule]] = CLASSIFIER_RULES
+
+    def __init__(
+        self,
+        *,
+        criterion: str = "gini",
+        splitter: str = "best",
+        max_depth: int | None = None,
+        min_samples_split: int | float = 2,
+        min_samples_leaf: int | float = 1,
+        min_weight_fraction_leaf: float = 0.0,
+        max_features: int | float | str | None = None,
+        random_state: Any = None,
+        max_leaf_nodes: int | None = None,
+        min_impurity_decrease: float = 0.0,
+        purity_threshold: float = 1.0,
+        class_weight: Any = None,
+        ccp_alpha: float = 0.0,
+        monotonic_cst: Any = None,
+        pruning: str | None = None,
+        validation_fraction: float = 0.2,
+        cv: int = 5,
+        confidence: float = 0.25,
+        tree_method: str = "auto",
+        max_bins: int = 255,
+        categorical_features: Any = None,
+        device: str = "auto",
+        kernels: str = "auto",
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self._keep_parameters(locals())
+
+
+class DecisionTreeRegressor(Regressor, Cart):
+    """A CART regression tree. See `DecisionTreeClassifier` for the parameters."""
+
+    _rules: ClassVar[Mapping[str, Rule]] = REGRESSOR_RULES
+
+    def __init__(
+        self,
+        *,
+        criterion: str = "squared_error",
+        splitter: str = "best",
+        max_depth: int | None = None,
+        min_samples_split: int | float = 2,
+        min_samples_leaf: int | float = 1,
+        min_weight_fraction_leaf: float = 0.0,
+        max_features: int | float | str | None = None,
+        random_state: Any = None,
+        max_leaf_nodes: int | None = None,
+        min_impurity_decrease: float = 0.0,
+        ccp_alpha: float = 0.0,
+        monotonic_cst: Any = None,
+        pruning: str | None = None,
+        validation_fraction: float = 0.2,
+        cv: int = 5,
+        tree_method: str = "auto",
+        max_bins: int = 255,
+        categorical_features: Any = None,
+        device: str = "auto",
+        kernels: str = "auto",
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self._keep_parameters(locals())

@@ -1,0 +1,108 @@
+"""What each constructor parameter accepts. An estimator's `_rules` add to these."""
+
+import math
+import re
+from collections.abc import Callable, Mapping
+from numbers import Integral, Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gputree.data.bins import MAX_BINS
+
+
+class Rule(NamedTuple):
+    accepts: Callable[[Any], bool]
+    wording: str
+
+    def __or__(self, other: "Rule") -> "Rule":
+        return Rule(
+            lambda value: self.accepts(value) or other.accepts(value),
+            f"{self.wording} or {other.wording}",
+        )
+
+
+def is_whole(value: Any) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool)
+
+
+def whole(lowest: int, highest: float = math.inf) -> Rule:
+    wording = f"of at least {lowest}" if highest == math.inf else f"from {lowest} to {highest}"
+    return Rule(lambda v: is_whole(v) and lowest <= v <= highest, f"a whole number {wording}")
+
+
+def number(interval: str) -> Rule:
+    """A number in an interval written like "(0, 1]"."""
+    low, high = map(float, interval[1:-1].split(","))
+
+    def accepts(value: Any) -> bool:
+        if not isinstance(value, Real) or isinstance(value, bool):
+            return False
+        at_an_end = (interval[0], float(value)) == ("[", low) or (interval[-1], float(value)) == (
+            "]",
+            high,
+        )
+        return at_an_end or low < float(value) < high
+
+    return Rule(accepts, f"a number in {interval}")
+
+
+def fraction(interval: str) -> Rule:
+    """Like `number`, but an integer is a count and not a fraction."""
+    rule = number(interval)
+    return Rule(lambda v: rule.accepts(v) and not is_whole(v), f"a fraction in {interval}")
+
+
+def one_of(*options: str | None) -> Rule:
+    return Rule(
+        lambda value: isinstance(value, str | None) and value in options,
+        " or ".join(map(repr, options)),
+    )
+
+
+NONE = one_of(None)
+FLAG = Rule(lambda value: isinstance(value, bool | np.bool_), "True or False")
+CHECKED_WITH_THE_DATA = Rule(lambda value: True, "")
+
+RULES: dict[str, Rule] = {
+    "categorical_features": CHECKED_WITH_THE_DATA,
+    "ccp_alpha": number("[0, inf)"),
+    "class_weight": one_of(None, "balanced")
+    | Rule(lambda value: isinstance(value, Mapping), "a dict from class to weight"),
+    "confidence": number("(0, 0.5]"),
+    "cv": whole(2, 100),
+    "device": Rule(
+        lambda v: isinstance(v, str) and bool(re.fullmatch(r"auto|cpu|cuda(:\d+)?", v)),
+        "'auto', 'cpu', 'cuda' or 'cuda:N'",
+    ),
+    "kernels": one_of("auto", "generic", "fused"),
+    "max_bins": whole(2, MAX_BINS),
+    "max_depth": whole(1) | NONE,
+    "max_features": whole(1) | fraction("(0, 1]") | one_of("sqrt", "log2", None),
+    "max_leaf_nodes": whole(2) | NONE,
+    "min_impurity_decrease": number("[0, inf)"),
+    "min_samples_leaf": whole(1) | fraction("(0, 1)"),
+    "min_samples_split": whole(2) | fraction("(0, 1]"),
+    "min_weight_fraction_leaf": number("[0, 0.5]"),
+    "monotonic_cst": CHECKED_WITH_THE_DATA,
+    "n_jobs": Rule(lambda v: is_whole(v) and v != 0, "a whole number other than 0") | NONE,
+    "pruning": one_of(None, "reduced_error", "pessimistic", "cost_complexity", "mdl"),
+    "purity_threshold": number("(0, 1]"),
+    "random_state": whole(0, 2**64 - 1)
+    | NONE
+    | Rule(lambda value: isinstance(value, np.random.RandomState), "a RandomState"),
+    "splitter": one_of("best"),
+    "tree_method": one_of("auto", "hist", "approx", "exact", "sliq", "sprint"),
+    "validation_fraction": fraction("(0, 1)"),
+    "verbose": whole(0) | FLAG,
+}
+
+
+def check_parameters(estimator: Any, extra_rules: Mapping[str, Rule]) -> None:
+    rules = {**RULES, **extra_rules}
+    for name, value in vars(estimator).items():
+        if name in rules and not rules[name].accepts(value):
+            raise ValueError(
+                f"The {name!r} parameter of {type(estimator).__name__} must be "
+                f"{rules[name].wording}, not {value!r}"
+            )

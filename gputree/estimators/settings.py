@@ -1,0 +1,86 @@
+"""Parameters whose meaning depends on the table, resolved against it."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from gputree.backends.statistics import Criterion
+from gputree.estimators.parameters import is_whole
+from gputree.growth.cart import TreeSettings
+from gputree.growth.source import RowSource
+from gputree.model import Schema
+
+CRITERIA = {
+    "gini": Criterion.GINI,
+    "entropy": Criterion.ENTROPY,
+    "log_loss": Criterion.ENTROPY,
+    "gain_ratio": Criterion.GAIN_RATIO,
+    "squared_error": Criterion.SQUARED_ERROR,
+}
+
+
+def tree_settings(estimator: Any, source: RowSource) -> TreeSettings:
+    n_rows = source.n_rows
+    return TreeSettings(
+        criterion=CRITERIA[estimator.criterion],
+        max_depth=estimator.max_depth,
+        max_leaf_nodes=estimator.max_leaf_nodes,
+        min_samples_split=max(2, row_count(estimator.min_samples_split, n_rows)),
+        min_samples_leaf=row_count(estimator.min_samples_leaf, n_rows),
+        min_weight_fraction_leaf=float(estimator.min_weight_fraction_leaf),
+        min_impurity_decrease=float(estimator.min_impurity_decrease),
+        purity_threshold=float(getattr(estimator, "purity_threshold", 1.0)),
+        max_features=feature_count(estimator.max_features, len(source.schema.columns)),
+        monotone=monotone_directions(estimator.monotonic_cst, source.schema, source.classes),
+    )
+
+
+def seed_of(random_state: Any) -> int:
+    if is_whole(random_state):
+        return int(random_state)
+    return int(check_random_state(random_state).randint(2**31 - 1))
+
+
+def row_count(size: Any, n_rows: int) -> int:
+    """A count, or a fraction of the rows."""
+    return min(int(size), n_rows + 1) if is_whole(size) else math.ceil(size * n_rows)
+
+
+def feature_count(max_features: Any, n_features: int) -> int:
+    if max_features is None:
+        return n_features
+    if isinstance(max_features, str):
+        return max(1, int({"sqrt": math.sqrt, "log2": math.log2}[max_features](n_features)))
+    if is_whole(max_features):
+        return min(int(max_features), n_features)
+    return max(1, int(max_features * n_features))
+
+
+def monotone_directions(
+    monotonic_cst: Any, schema: Schema, classes: np.ndarray | None
+) -> np.ndarray | None:
+    """From one of -1, 0 and 1 per column, or a dict of them by column name."""
+    if monotonic_cst is None:
+        return None
+    if classes is not None and len(classes) > 2:
+        raise ValueError("monotonic_cst is not supported with multiclass classification")
+    if isinstance(monotonic_cst, Mapping):
+        unknown = [name for name in monotonic_cst if name not in schema.names]
+        if unknown:
+            raise ValueError(f"monotonic_cst names {unknown[0]!r}, which is not a column of X")
+        monotonic_cst = [monotonic_cst.get(name, 0) for name in schema.names]
+    directions = np.asarray(monotonic_cst)
+    if directions.shape != (len(schema.columns),) or not np.isin(directions, (-1, 0, 1)).all():
+        raise ValueError(
+            f"monotonic_cst must hold -1, 0 or 1 for each of the {len(schema.columns)} columns, "
+            f"not {monotonic_cst!r}"
+        )
+    for column, direction in zip(schema.columns, directions, strict=True):
+        if direction and column.categorical:
+            raise ValueError(
+                f"monotonic_cst constrains {column.name!r}, whose values have no order"
+            )
+    return directions.astype(np.int64) if directions.any() else None

@@ -1,0 +1,86 @@
+"""What the estimators of one tree share."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_matrix
+
+from gputree.backends.arrays import Array
+from gputree.data.placement import to_host
+from gputree.estimators.base import TreeEstimator
+from gputree.estimators.post_pruning import PostPruning
+from gputree.estimators.progress import progress
+from gputree.estimators.settings import seed_of
+from gputree.growth.source import RowSource
+from gputree.model import Model, Tree
+from gputree.model.ragged import offsets
+from gputree.model.sklearn_view import SklearnTree
+
+EXACT_METHOD = "sprint"  # the faster of the two
+MAX_AUTO_EXACT_CELLS = 2_000_000
+
+
+class SingleTree(PostPruning, TreeEstimator):
+    """A subclass implements `_grow`."""
+
+    def apply(self, X: Any) -> Array:
+        """The node where each row ends; nodes are numbered breadth-first."""
+        return self._predict(X, self._fitted().stops)[:, 0]
+
+    def decision_path(self, X: Any) -> csr_matrix:
+        """A sparse (rows, nodes) matrix with a 1 for each node on the way to `apply`'s."""
+        tree, node = self._tree, to_host(self.apply(X))
+        depths = np.repeat(np.arange(len(tree.layers)), [s.stop - s.start for s in tree.layers])
+        starts = offsets(depths[node] + 1)
+        path, place = np.empty(starts[-1], np.int64), starts[1:] - 1
+        while len(node):
+            path[place] = node
+            below_root = node > 0
+            node, place = tree.parent[node[below_root]], place[below_root] - 1
+        shape = len(starts) - 1, tree.n_nodes
+        return csr_matrix((np.ones(len(path), np.int64), path, starts), shape)
+
+    def get_depth(self) -> int:
+        return self._tree.max_depth
+
+    def get_n_leaves(self) -> int:
+        return self._tree.n_leaves
+
+    @property
+    def tree_(self) -> SklearnTree:
+        """A numeric binary tree under scikit-learn's array names, read-only."""
+        predictor = self._fitted()
+        if predictor.sklearn_tree is None:
+            predictor.sklearn_tree = SklearnTree(self._tree, self.n_features_in_, self._classifies)
+        return predictor.sklearn_tree
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        """A notebook shows a fitted tree itself."""
+        if not self.__sklearn_is_fitted__():
+            return super()._repr_mimebundle_(**options)
+        from gputree.export.notebook import tree_html
+
+        return {"text/plain": repr(self), "text/html": tree_html(self)}
+
+    @property
+    def _tree(self) -> Tree:
+        return self._fitted().model.trees[0]
+
+    def _grow(
+        self, source: RowSource, method: str, seed: int, on_split: Callable[[int], None]
+    ) -> Tree:
+        raise NotImplementedError
+
+    def _method(self, n_cells: int) -> str:
+        if self.tree_method == "auto" and n_cells > MAX_AUTO_EXACT_CELLS:
+            return "hist"
+        return EXACT_METHOD if self.tree_method in ("auto", "exact") else self.tree_method
+
+    def _train(self, source: RowSource, validation: RowSource | None, method: str) -> Model:
+        seed = seed_of(self.random_state)
+        with progress(bool(self.verbose), "splits") as on_split:
+            tree = self._grow_pruned(
+                lambda rows: self._grow(rows, method, seed, on_split), source, validation, seed
+            )
+        return Model(source.schema, (tree,), source.classes, target=source.target)

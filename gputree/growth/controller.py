@@ -1,0 +1,158 @@
+"""Growing one tree: the order of the nodes and the rules for stopping. It never touches a row."""
+
+import heapq
+import itertools
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from gputree.backends.statistics import Layout
+from gputree.growth.measures import Measure
+from gputree.growth.nodes import NodeTable, Splits
+from gputree.growth.store import Children, RowStore
+from gputree.model import Schema, Tree
+
+# Best-first growth tries, at once, this share of the splits that it may still make.
+SPECULATION = 0.4
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Weights and gains are in the integer units of the statistics."""
+
+    max_depth: int | None = None
+    max_leaves: int | None = None
+    min_rows: int = 2  # of a node that is split
+    min_weight: int = 1
+    min_gain: float = 0.0
+
+
+class Splitter(Protocol):
+    """What kind of test a node gets, and which one."""
+
+    def choose(self, table: NodeTable, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The best feature of each open node and its gain, which is negative if there is none."""
+
+    def describe(self, table: NodeTable, nodes: np.ndarray) -> Splits:
+        """The test on each node's chosen feature."""
+
+    def inherit(self, table: NodeTable, parents: np.ndarray, children: Children) -> None:
+        """Pass on to new children whatever the splitter keeps per node."""
+
+
+class Grown(NamedTuple):
+    tree: Tree
+    nodes: np.ndarray  # the store's number for each node of the tree
+
+
+@dataclass
+class Controller:
+    store: RowStore
+    splitter: Splitter
+    measure: Measure
+    limits: Limits
+    layout: Layout
+    schema: Schema
+    on_split: Callable[[int], None] = lambda n_nodes: None
+
+    def grow(self, root_totals: np.ndarray) -> Grown:
+        """`root_totals` is what `store.begin` has just returned."""
+        self.table = NodeTable(root_totals)
+        root = np.zeros(1, np.int64)
+        self.measure.observe(self.table, root, self.store)
+        ready = self._score(root[self._may_split(root)])
+        if self.limits.max_leaves is None:
+            self._grow_all(ready)
+        else:
+            self._grow_best_first(ready, self.limits.max_leaves)
+        return self._finish()
+
+    def _grow_all(self, ready: np.ndarray) -> None:
+        """Level by level while the store can take a level, and otherwise newest nodes first."""
+        while len(ready):
+            size = self.store.batch_size(ready[::-1])
+            ready = np.concatenate([ready[:-size], self._split(ready[-size:])])
+
+    def _grow_best_first(self, ready: np.ndarray, max_leaves: int) -> None:
+        """The strict order of gains, oldest node first on a tie, replayed over batches."""
+        table, age = self.table, itertools.count()
+        splittable = set(ready.tolist())
+        queue = [(-table.gain.item(node), next(age), node) for node in splittable]
+        tried: set[int] = set()
+        kept, spare = [], max_leaves - 1
+        while queue and spare:
+            node = queue[0][2]
+            if node not in tried:
+                batch = self._speculate(node, splittable - tried, spare)
+                tried.update(batch.tolist())
+                splittable.update(self._split(batch, last=spare == 1).tolist())
+            heapq.heappop(queue)
+            first, count = table.first_child.item(node), table.n_children.item(node)
+            if count - 1 <= spare:
+                spare -= count - 1
+                kept.append(node)
+                for child in range(first, first + count):
+                    if child in splittable:
+                        heapq.heappush(queue, (-table.gain.item(child), next(age), child))
+        table.n_children[list(tried.difference(kept))] = 0
+
+    def _speculate(self, needed: int, waiting: set[int], spare: int) -> np.ndarray:
+        """The node that is needed now, and the likeliest to be needed next."""
+        others = np.fromiter(waiting - {needed}, np.int64, len(waiting) - 1)
+        likeliest = others[np.lexsort((others, -self.table.gain[others]))]
+        batch = np.concatenate([[needed], likeliest[: int(spare * SPECULATION)]])
+        return np.sort(batch[: self.store.batch_size(batch)])
+
+    def _split(self, nodes: np.ndarray, last: bool = False) -> np.ndarray:
+        """Give `nodes` their children, and return those of them that can be split in turn."""
+        table, store = self.table, self.store
+        splits = self.splitter.describe(table, nodes)
+        children = table.add_children(nodes, splits)
+        self.on_split(len(nodes))
+        at_the_bottom = last or table.depth[children.nodes].min() == self.limits.max_depth
+        shares_rows = splits.routing.missing_branch.min() < 0
+        if at_the_bottom and not (self.measure.needs_rows or shares_rows):
+            self.splitter.inherit(table, nodes, children)
+            store.close(nodes)
+            return nodes[:0]
+        table.totals[children.nodes] = store.split(nodes, splits.routing, children)
+        self.splitter.inherit(table, nodes, children)
+        self.measure.observe(table, children.nodes, store)
+        return self._score(
+            nodes[:0] if at_the_bottom else children.nodes[self._may_split(children.nodes)]
+        )
+
+    def _may_split(self, nodes: np.ndarray) -> np.ndarray:
+        limits, totals = self.limits, self.table.totals[nodes].T
+        allowed = self.layout.rows(totals) >= limits.min_rows
+        allowed &= self.layout.weight(totals) >= limits.min_weight
+        if limits.max_depth is not None:
+            allowed &= self.table.depth[nodes] < limits.max_depth
+        return allowed & ~self.measure.is_pure(self.table, nodes)
+
+    def _score(self, nodes: np.ndarray) -> np.ndarray:
+        """Find the best test of each node, and return the nodes for which it is good enough."""
+        self.store.open(nodes)
+        if not len(nodes):
+            return nodes
+        self.table.feature[nodes], gain = self.splitter.choose(self.table, nodes)
+        self.table.gain[nodes] = gain
+        good = gain >= self.limits.min_gain
+        if not good.all():
+            self.store.close(nodes[~good])
+        return nodes[good]
+
+    def _finish(self) -> Grown:
+        nodes = self.table.breadth_first()
+        other_codes = np.array([len(column.levels) for column in self.schema.columns])
+        value, weight, impurity = self.measure.summarise(self.table, nodes)
+        tree = Tree(
+            **self.table.tests(nodes, other_codes),
+            value=value,
+            weight=weight,
+            n_rows=np.ascontiguousarray(self.layout.rows(self.table.totals[nodes].T)),
+            impurity=impurity,
+        )
+        return Grown(tree, nodes)

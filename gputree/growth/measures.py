@@ -1,0 +1,117 @@
+"""From a node's integer statistics to its purity, prediction, weight and impurity."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from gputree.backends.arrays import HOST
+from gputree.backends.generic.gains import log2, sum_in_order
+from gputree.backends.statistics import Criterion
+from gputree.data.fixed_point import MAX_EXPONENT, SUM_BITS, Scales
+from gputree.growth.nodes import NodeTable, with_room
+from gputree.growth.store import RowStore
+
+# A node whose range is this much narrower than its parent's is measured again at its own scale.
+NARROW = 2.0**-6
+
+
+class Summary(NamedTuple):
+    value: np.ndarray  # (nodes, outputs)
+    weight: np.ndarray
+    impurity: np.ndarray
+
+
+class Measure(Protocol):
+    needs_rows: bool  # whether the store must hold the rows even of nodes that stay leaves
+
+    def observe(self, table: NodeTable, nodes: np.ndarray, store: RowStore) -> None:
+        """Learn what the statistics of some new nodes do not tell."""
+
+    def is_pure(self, table: NodeTable, nodes: np.ndarray) -> np.ndarray: ...
+
+    def summarise(self, table: NodeTable, nodes: np.ndarray) -> Summary: ...
+
+
+@dataclass
+class ClassMeasure:
+    scales: Scales
+    criterion: Criterion
+    purity_threshold: float = 1.0
+    needs_rows: bool = False
+
+    def observe(self, table: NodeTable, nodes: np.ndarray, store: RowStore) -> None:
+        """The class weights tell all."""
+
+    def is_pure(self, table: NodeTable, nodes: np.ndarray) -> np.ndarray:
+        classes = self._classes(table, nodes)
+        heaviest, weight = classes.max(axis=0), classes.sum(axis=0)
+        if self.purity_threshold == 1.0:
+            return heaviest == weight
+        return heaviest / np.maximum(weight, 1) >= self.purity_threshold
+
+    def summarise(self, table: NodeTable, nodes: np.ndarray) -> Summary:
+        weight = self._classes(table, nodes).sum(axis=0)
+        # An empty branch of a multiway test predicts as its parent does.
+        classes = self._classes(table, np.where(weight > 0, nodes, table.parent[nodes]))
+        shares = classes / classes.sum(axis=0)
+        if self.criterion == Criterion.GINI:
+            impurity = 1.0 - sum_in_order(shares * shares)
+        else:
+            impurity = 0.0 - sum_in_order(shares * log2(HOST, np.where(shares > 0, shares, 1.0)))
+        return Summary(shares.T.copy(), weight / self.scales.weight, impurity * (weight > 0))
+
+    def _classes(self, table: NodeTable, nodes: np.ndarray) -> np.ndarray:
+        return np.ascontiguousarray(table.totals[nodes].T[: self.scales.layout.n_classes])
+
+
+class NumberMeasure:
+    """Gain alone cannot tell a constant target from XOR, so each node's range is looked up."""
+
+    needs_rows = True
+
+    def __init__(self, scales: Scales, monotone: bool = False) -> None:
+        self.scales, self.monotone = scales, monotone
+        self._lowest = np.array([scales.centre - scales.span / 2])
+        self._highest = np.array([scales.centre + scales.span / 2])
+        self._variance = np.zeros(1)
+
+    def observe(self, table: NodeTable, nodes: np.ndarray, store: RowStore) -> None:
+        self._lowest, self._highest, self._variance = (
+            with_room(array, table.size) for array in (self._lowest, self._highest, self._variance)
+        )
+        outer_span = self._measure(table, nodes, table.parent[nodes], store)
+        span = self._highest[nodes] - self._lowest[nodes]
+        narrow = nodes[(span > 0) & (span < NARROW * outer_span)]
+        if len(narrow):
+            self._measure(table, narrow, narrow, store)
+
+    def is_pure(self, table: NodeTable, nodes: np.ndarray) -> np.ndarray:
+        return self._lowest[nodes] == self._highest[nodes]
+
+    def summarise(self, table: NodeTable, nodes: np.ndarray) -> Summary:
+        # Clipping makes a pure leaf exact, but could undo the order of two near-equal leaves.
+        mean = self._mean(table, nodes) if self.monotone else self._mean_within(table, nodes, nodes)
+        impurity = np.where(self.is_pure(table, nodes), 0.0, self._variance[nodes])
+        return Summary(mean[:, None] + 0.0, table.totals[nodes, 1] / self.scales.weight, impurity)
+
+    def _mean(self, table: NodeTable, nodes: np.ndarray) -> np.ndarray:
+        totals = table.totals[nodes]
+        return self.scales.centre + totals[:, 0] / totals[:, 1] / self.scales.value
+
+    def _mean_within(self, table: NodeTable, nodes: np.ndarray, outer: np.ndarray) -> np.ndarray:
+        return np.minimum(
+            np.maximum(self._mean(table, nodes), self._lowest[outer]), self._highest[outer]
+        )
+
+    def _measure(
+        self, table: NodeTable, nodes: np.ndarray, outer: np.ndarray, store: RowStore
+    ) -> np.ndarray:
+        """Measure at the scale that the range of the `outer` nodes allows, and return its span."""
+        span, weight = self._highest[outer] - self._lowest[outer], table.totals[nodes, 1]
+        bits = (SUM_BITS - np.frexp(weight)[1]) // 2 - np.frexp(span)[1]
+        scale = np.ldexp(1.0, np.minimum(bits, MAX_EXPONENT))
+        spread = store.spread(nodes, self._mean_within(table, nodes, outer), scale)
+        self._lowest[nodes], self._highest[nodes] = spread.lowest, spread.highest
+        self._variance[nodes] = spread.squares / weight / scale / scale
+        return span
