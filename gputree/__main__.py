@@ -1,0 +1,5 @@
+import sys
+
+from gputree.cli import main
+
+sys.exit(main())

@@ -1,0 +1,48 @@
+"""The `gputree` command."""
+
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+from gputree.cli.terminal import notices_as_lines, tell
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command and return its exit status. A failure is one line on standard error."""
+    from gputree.cli.app import app
+
+    arguments = list(sys.argv[1:] if argv is None else argv) or ["--help"]
+    if argv is None:
+        _prepare_process()
+    try:
+        with notices_as_lines():
+            status = app(arguments, prog_name="gputree", standalone_mode=False)
+            sys.stdout.flush()
+        return status or 0
+    except BrokenPipeError:  # as under `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except Exception as error:
+        if os.environ.get("GPUTREE_TRACEBACK") == "1":
+            raise
+        tell("error", _describe(error))
+        return getattr(error, "exit_code", 1)
+
+
+def _prepare_process() -> None:
+    if reconfigure := getattr(sys.stdout, "reconfigure", None):
+        reconfigure(errors="backslashreplace")  # a name that the terminal cannot show is no error
+    # Leave by the way that removes temporary files.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+
+
+def _describe(error: Exception) -> str:
+    if hasattr(error, "format_message"):  # a mistake in the arguments
+        return error.format_message()
+    if isinstance(error, OSError) and error.strerror and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    foreseen = ValueError | TypeError | OSError | ImportError | RuntimeError | MemoryError
+    if isinstance(error, foreseen) and str(error):
+        return str(error)
+    return f"{error!r} (set GPUTREE_TRACEBACK=1 for details)"

@@ -1,0 +1,54 @@
+"""Training on a Dask cluster. The command reads the file, so workers need not see it."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from gputree.cli.examples import Batch
+from gputree.data.columns import Categories, Flags, NamedColumns, RawColumn
+from gputree.export.fitted import optional_module
+
+_CONNECT_SECONDS = 10
+
+
+@contextmanager
+def connected(address: str) -> Iterator[Any]:
+    distributed = optional_module("distributed", '"dask[dataframe,distributed]"')
+    try:
+        client = distributed.Client(address, timeout=_CONNECT_SECONDS)
+    except (OSError, ValueError) as error:
+        raise OSError(f"no Dask scheduler answers at {address!r}: {error}") from None
+    with client:
+        if not client.nthreads():
+            raise RuntimeError(f"the Dask scheduler at {address} has no workers")
+        yield client
+
+
+def fit_on_cluster(estimator: Any, client: Any, batches: Iterable[Batch]) -> None:
+    import dask.dataframe as dd
+
+    workers = sorted(client.nthreads())
+    parts = []
+    for number, (X, y, weight) in enumerate(batches):
+        frame = _frame(NamedColumns(X.columns | y.columns))
+        if weight is not None:
+            frame[""] = weight  # no column of a file has this name
+        parts.append(client.scatter(frame, workers=workers[number % len(workers)], hash=False))
+    rows = dd.from_delayed(parts, meta=frame.iloc[:0], verify_meta=False)
+    weights = None if weight is None else rows[""]
+    estimator.fit(rows[list(X.columns)], rows[next(iter(y.columns))], sample_weight=weights)
+
+
+def _frame(table: NamedColumns) -> Any:
+    import pandas as pd
+
+    def series(column: RawColumn) -> Any:
+        if isinstance(column, Categories):
+            return pd.Categorical.from_codes(column.codes, column.levels)
+        if isinstance(column, Flags):
+            return pd.arrays.BooleanArray(column.values == 1, np.isnan(column.values))
+        return column
+
+    return pd.DataFrame({name: series(column) for name, column in table.columns.items()})

@@ -1,0 +1,58 @@
+"""gputree demo"""
+
+import time
+
+import numpy as np
+
+from gputree import DecisionTreeClassifier
+from gputree.cli.show import print_outline, summary
+from gputree.cli.terminal import is_watched
+from gputree.data.columns import Categories, NamedColumns, RawColumn
+from gputree.datasets import AGRAWAL_COLUMNS, AGRAWAL_LEVELS, make_agrawal
+
+_TEST_ROWS = 20_000
+_GROUPS = np.array(["A", "B"])
+_NOT_WORTH_COMPILING = 300_000  # up to here, NumPy is done before a first compilation would be
+
+
+def loan_applicants(
+    n_rows: int, start: int = 0, missing: float = 0
+) -> tuple[NamedColumns, np.ndarray]:
+    """Agrawal's table, with named columns and amounts in whole hundreds."""
+    X, y = make_agrawal(n_rows, noise=0.02, missing=missing, start=start)
+    columns: dict[str, RawColumn] = {}
+    for name, values in zip(AGRAWAL_COLUMNS, X.T, strict=True):
+        if name in AGRAWAL_LEVELS:
+            codes = np.nan_to_num(values, nan=-1).astype(np.int32)
+            columns[name] = Categories(codes, list(range(AGRAWAL_LEVELS[name])))
+        else:
+            columns[name] = values if name in ("age", "hyears") else values.round(-2)
+    return NamedColumns(columns), y
+
+
+def run(n_rows: int, device: str) -> None:
+    X, y = loan_applicants(n_rows, start=_TEST_ROWS)
+    X_test, y_test = loan_applicants(_TEST_ROWS)
+    on_numpy = n_rows <= _NOT_WORTH_COMPILING and not device.startswith("cuda")
+    model = DecisionTreeClassifier(
+        max_leaf_nodes=24,
+        pruning="reduced_error",
+        tree_method="hist",
+        device=device,
+        kernels="generic" if on_numpy else "auto",
+        random_state=0,
+        verbose=is_watched(),
+    )
+    start = time.perf_counter()
+    model.fit(X, NamedColumns({"group": Categories(y.astype(np.int32), _GROUPS.tolist())}))
+    seconds = time.perf_counter() - start
+    accuracy = np.mean(model.predict(X_test) == _GROUPS[y_test])
+
+    print(f"{n_rows:,} generated loan applicants. Group A earns the usual salary for its age.\n")
+    print_outline(model)
+    print(f"\n{summary(model)}")
+    print(f"Trained in {seconds:.2f} s on {model.device_}" + ", with NumPy alone" * on_numpy)
+    print(f"Test accuracy {accuracy:.4f} on {_TEST_ROWS:,} other rows\n")
+    if on_numpy:
+        print("On the compiled kernels:  gputree demo --rows 5000000")
+    print("On your own table:        gputree train FILE --target COLUMN --out model.json")

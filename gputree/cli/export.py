@@ -1,0 +1,83 @@
+"""gputree export"""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import gputree
+from gputree.cli.files.writing import check_destination, sql_type, text_output, write_table
+from gputree.cli.models import load_model
+from gputree.cli.show import check_tree_number
+from gputree.cli.terminal import printable
+from gputree.export.notebook import tree_html
+
+_FORMAT_OF_ENDING = {
+    ".sql": "sql",
+    ".onnx": "onnx",
+    ".tl": "treelite",
+    ".dot": "dot",
+    ".gv": "dot",
+    ".html": "html",
+    ".csv": "rules",
+}
+_PAGE = '<!doctype html>\n<meta charset="utf-8">\n<title>Decision tree</title>\n{}\n'
+
+
+def run(
+    model: Path,
+    format: str | None,
+    out: Path | None,
+    dialect: str,
+    table: str,
+    keep: list[str],
+    tree: int | None,
+) -> None:
+    check_destination(out, model)
+    format = format or (_FORMAT_OF_ENDING.get(out.suffix.lower()) if out else "sql")
+    if format is None:
+        raise ValueError(
+            f"the ending of {out} names no format: give --format, or use one of "
+            f"{' '.join(_FORMAT_OF_ENDING)}. For a picture, use gputree show --picture"
+        )
+    if format != "sql" and (keep or (dialect, table) != ("duckdb", "data")):
+        raise ValueError(f"--dialect, --table and --keep apply to sql, not to {format}")
+    if out is None and format in ("onnx", "treelite"):
+        raise ValueError(f"{format} is not text: give --out FILE")
+    estimator = load_model(model)
+    if format in ("dot", "html", "rules"):
+        check_tree_number(estimator, tree)
+    elif tree is not None:
+        raise ValueError(f"--tree does not apply to {format}, which holds the whole model")
+
+    match format:
+        case "onnx":
+            gputree.export_onnx(estimator, out)
+        case "treelite":
+            gputree.export_treelite(estimator, out)
+        case "rules":
+            _write_rules(
+                out, gputree.export_rules(estimator, format="table", stops=True, tree=tree)
+            )
+        case "dot":
+            _write_text(out, gputree.export_graphviz(estimator, tree=tree))
+        case "html":
+            _write_text(out, _PAGE.format(tree_html(estimator, tree=tree)))
+        case _:
+            _write_text(out, gputree.export_sql(estimator, table, dialect, keep=keep))
+    if out is not None:
+        print(f"Wrote {printable(out)}")
+
+
+def _write_text(out: Path | None, text: str) -> None:
+    with text_output(out) as file:
+        file.write(text if text.endswith("\n") else text + "\n")
+
+
+def _write_rules(out: Path | None, rules: list[dict[str, Any]]) -> None:
+    columns = {
+        key: np.array([rule[key] for rule in rules], object if isinstance(first, str) else None)
+        for key, first in rules[0].items()
+    }
+    header = {key: sql_type(values) for key, values in columns.items()}
+    write_table(out, header, [list(columns.values())])

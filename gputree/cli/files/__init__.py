@@ -1,0 +1,1 @@
+"""CSV and Parquet files in, predictions out. docs/files.md gives the rules."""

@@ -1,0 +1,69 @@
+"""A Parquet file, or a folder of them."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from gputree.cli.files.database import Database, cause, path_literal
+from gputree.cli.files.format import FileFormat
+from gputree.cli.files.source import HEAD_ROWS, Source, cleaned
+
+_PANDAS_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
+
+
+class ParquetFiles(Source):
+    text_is_deliberate = True
+
+    def __init__(self, path: Path, form: FileFormat, database: Database) -> None:
+        super().__init__(path, form, database)
+        files = _parts(path) if path.is_dir() else [path]
+        paths = f"[{', '.join(map(path_literal, files))}]"
+        self._check_same_columns(paths)
+        partitioned = path.is_dir() and "=" in str(files[0].parent.relative_to(path))
+        # By name, so that whole numbers in one part and fractions in another become fractions.
+        scan = f"read_parquet({paths}, union_by_name = true, hive_partitioning = {partitioned})"
+        columns = self.query(f"DESCRIBE FROM {scan}")
+        self.names = ["" if _PANDAS_INDEX.fullmatch(row[0]) else cleaned(row[0]) for row in columns]
+        self.types = [row[1] for row in columns]
+        cells = ", ".join(f"c{position}" for position in range(len(columns)))
+        self.query(f"CREATE VIEW source AS FROM {scan} AS parts({cells})")
+        texts = ", ".join(f"coalesce(c{i}::VARCHAR, '')" for i in range(len(columns)))
+        self._head = self.query(f"SELECT {texts} FROM source LIMIT {HEAD_ROWS}")
+
+    def head(self, position: int) -> list[str]:
+        return [cells[position] for cells in self._head]
+
+    def query(self, sql: str) -> list[tuple[Any, ...]]:
+        try:
+            return self.database.rows(sql)
+        except (duckdb.OutOfMemoryException, duckdb.InterruptException):
+            raise
+        except duckdb.Error as error:
+            raise ValueError(f"cannot read {self.path} as Parquet: {cause(error)}") from None
+
+    def _check_same_columns(self, paths: str) -> None:
+        """Otherwise DuckDB would fill a column that one part lacks with missing values."""
+        parts = self.query(
+            f"""SELECT file_name, list(lower(name)) FROM parquet_schema({paths})
+                WHERE type IS NOT NULL GROUP BY file_name ORDER BY file_name"""
+        )
+        for file, names in parts[1:]:
+            odd = [n for n in set(names) ^ set(parts[0][1]) if not _PANDAS_INDEX.fullmatch(n)]
+            if odd:
+                raise ValueError(f"only one of {parts[0][0]} and {file} has a column {min(odd)!r}")
+
+
+def _parts(folder: Path) -> list[Path]:
+    """In natural order, part-2 before part-10, without the notes that Spark and Dask leave."""
+    files = [
+        file
+        for file in folder.rglob("*")
+        if file.is_file()
+        and not any(part[0] in "._" for part in file.relative_to(folder).parts)
+        and file.suffix.lower() in (".parquet", ".parq", ".pq", "")
+    ]
+    if not files:
+        raise ValueError(f"{folder} is a folder without Parquet files")
+    return sorted(files, key=lambda file: re.sub(r"\d+", lambda n: n[0].zfill(20), str(file)))

@@ -1,0 +1,120 @@
+"""Options that belong together, as dataclasses. `--help` imports this, so it stays light."""
+
+import inspect
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, fields, is_dataclass
+from functools import wraps
+from typing import Annotated, Any, Literal
+
+from typer import BadParameter, Option
+
+_UNITS = {"mb": 10**6, "gb": 10**9, "tb": 10**12, "mib": 2**20, "gib": 2**30, "tib": 2**40}
+_LEAST_MEMORY = 500 * 10**6
+
+
+def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Offer each field of a dataclass parameter as an option of its own."""
+    parameters, groups = [], {}
+    for name, parameter in inspect.signature(command).parameters.items():
+        if is_dataclass(parameter.annotation):
+            group: Any = parameter.annotation
+            groups[name] = group
+            parameters += inspect.signature(group).parameters.values()
+        else:
+            parameters.append(parameter)
+
+    @wraps(command)
+    def run(**values: Any) -> None:
+        for name, group in groups.items():
+            values[name] = group(**{field.name: values.pop(field.name) for field in fields(group)})
+        command(**values)
+
+    keywords = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in parameters]
+    run.__signature__ = inspect.Signature(keywords)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return run
+
+
+def _size_in_bytes(text: str) -> int:
+    found = re.fullmatch(r"(\d+\.?\d*) *([mgt])(i?)b?", text.strip().lower())
+    if not found:
+        raise BadParameter(f"{text!r} is not a size such as 800MB or 4GB")
+    size = int(float(found[1]) * _UNITS[f"{found[2]}{found[3]}b"])
+    if size < _LEAST_MEMORY:
+        raise BadParameter("the program itself needs more: give at least 500MB")
+    return size
+
+
+SkipUnlabelled = Annotated[
+    bool, Option("--skip-unlabelled", help="Leave out rows whose target is missing.")
+]
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Which of a file's columns and rows train the model."""
+
+    ignore: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="Leave it out. Repeatable.")
+    ] = None
+    categorical: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN", help="Categories, even if it holds digits. Repeatable."),
+    ] = None
+    weight: Annotated[str | None, Option(metavar="COLUMN", help="The weight of each row.")] = None
+    merge_spellings: Annotated[
+        bool, Option("--merge-spellings", help="Take Basic, basic and BASIC for one category.")
+    ] = False
+    test_fraction: Annotated[
+        float, Option(help="Hold out this share of the rows, and score on it.", min=0, max=0.9)
+    ] = 0.0
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The estimator and its parameters. None leaves the estimator's own default."""
+
+    algorithm: Annotated[
+        Literal["cart", "id3", "c45", "forest", "boosting"], Option(help="What to train.")
+    ] = "cart"
+    task: Annotated[
+        Literal["classification", "regression"] | None,
+        Option(help="By default, text and up to 20 whole numbers are classes."),
+    ] = None
+    pruning: Annotated[
+        str | None,
+        Option(
+            help="none, reduced_error, pessimistic, cost_complexity or mdl. "
+            "CART and C4.5 trees are pruned by default.",
+            metavar="METHOD",
+        ),
+    ] = None
+    criterion: Annotated[str | None, Option(help="gini, entropy or gain_ratio.")] = None
+    tree_method: Annotated[str | None, Option(help="hist, approx, exact, sliq or sprint.")] = None
+    max_depth: Annotated[int | None, Option(help="The most tests above a leaf.", min=1)] = None
+    max_leaf_nodes: Annotated[int | None, Option(help="The most leaves of a tree.", min=2)] = None
+    min_samples_leaf: Annotated[int | None, Option(help="The fewest rows in a leaf.", min=1)] = None
+    n_estimators: Annotated[int | None, Option(help="Trees, or rounds of boosting.", min=1)] = None
+    learning_rate: Annotated[float | None, Option(help="The step size of boosting.")] = None
+    seed: Annotated[int, Option(help="Decides every random choice.", min=0, max=2**32 - 1)] = 0
+    settings: Annotated[
+        list[str] | None,
+        Option(
+            "--set", help="Any other parameter of the estimator. Repeatable.", metavar="NAME=VALUE"
+        ),
+    ] = None
+
+
+@dataclass(frozen=True)
+class Machine:
+    device: Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")] = "auto"
+    n_jobs: Annotated[int | None, Option(help="CPU threads. By default, every core.")] = None
+    memory_limit: Annotated[
+        int | None,
+        Option(
+            help="Such as 2GB: keep the rows on disk, and work in batches.",
+            parser=_size_in_bytes,
+            metavar="SIZE",
+        ),
+    ] = None

@@ -1,0 +1,84 @@
+"""From the options of `train` to an estimator."""
+
+import ast
+from difflib import get_close_matches
+from typing import Any
+
+import gputree
+from gputree.cli.options import Machine, Recipe
+from gputree.cli.terminal import is_watched
+
+_ESTIMATORS = {  # the classifier and the regressor
+    "cart": ("DecisionTreeClassifier", "DecisionTreeRegressor"),
+    "id3": ("ID3Classifier", None),
+    "c45": ("C45Classifier", None),
+    "forest": ("RandomForestClassifier", "RandomForestRegressor"),
+    "boosting": ("GradientBoostingClassifier", "GradientBoostingRegressor"),
+}
+_FLAGS = (
+    "pruning", "criterion", "tree_method", "max_depth", "max_leaf_nodes", "min_samples_leaf",
+    "n_estimators", "learning_rate",
+)  # fmt: skip
+_PRUNING = ("none", "reduced_error", "pessimistic", "cost_complexity", "mdl")
+_WORDS = {"true": True, "false": False, "none": None}
+_ROWS_TO_SPARE = 5000  # from here, a validation share is large enough to prune by
+
+
+def check_recipe(recipe: Recipe) -> None:
+    """Refuse what is wrong for any table, before a long read."""
+    names = filter(None, _ESTIMATORS[recipe.algorithm])
+    known = {key for name in names for key in getattr(gputree, name)().get_params()}
+    _check_known(recipe, _parameters(recipe), known)
+
+
+def make_estimator(
+    recipe: Recipe, machine: Machine, regression: bool, n_rows: int, in_parts: bool
+) -> Any:
+    name = _ESTIMATORS[recipe.algorithm][regression]
+    if name is None:
+        raise ValueError(
+            f"--algorithm {recipe.algorithm} predicts classes, and the target is a quantity: "
+            "choose cart, forest or boosting, or give --task classification"
+        )
+    estimator = getattr(gputree, name)(
+        device=machine.device, n_jobs=machine.n_jobs, random_state=recipe.seed, verbose=is_watched()
+    )
+    parameters = _parameters(recipe)
+    _check_known(recipe, parameters, set(estimator.get_params()))
+    if recipe.algorithm == "cart" and "ccp_alpha" not in parameters:
+        on_all_rows = "cost_complexity" if regression else "pessimistic"
+        spare_rows = in_parts or n_rows >= _ROWS_TO_SPARE
+        parameters.setdefault("pruning", "reduced_error" if spare_rows else on_all_rows)
+    return estimator.set_params(**parameters)
+
+
+def _parameters(recipe: Recipe) -> dict[str, Any]:
+    parameters = {name: value for name in _FLAGS if (value := getattr(recipe, name)) is not None}
+    if recipe.pruning is not None:
+        method = recipe.pruning.lower().replace("-", "_")
+        if method not in _PRUNING:
+            raise ValueError(f"--pruning is one of {', '.join(_PRUNING)}, not {recipe.pruning!r}")
+        parameters["pruning"] = _WORDS.get(method, method)
+    for setting in recipe.settings or ():
+        name, equals, text = setting.partition("=")
+        if not equals:
+            raise ValueError(f"--set takes NAME=VALUE, such as max_bins=64, not {setting!r}")
+        parameters[name.strip().replace("-", "_")] = _value(text.strip())
+    return parameters
+
+
+def _value(text: str) -> Any:
+    try:
+        return ast.literal_eval(text)
+    except (ValueError, SyntaxError):
+        return _WORDS.get(text.lower(), text)
+
+
+def _check_known(recipe: Recipe, parameters: dict[str, Any], known: set[str]) -> None:
+    for name in [name for name in parameters if name not in known]:
+        if name in _FLAGS:
+            flag = name.replace("_", "-")
+            raise ValueError(f"--{flag} does not apply to --algorithm {recipe.algorithm}")
+        close = get_close_matches(name, sorted(known), n=1)
+        advice = f"the nearest is {close[0]}" if close else f"it has {', '.join(sorted(known))}"
+        raise ValueError(f"--algorithm {recipe.algorithm} has no parameter {name!r}: {advice}")

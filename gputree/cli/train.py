@@ -1,0 +1,71 @@
+"""gputree train"""
+
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+
+from gputree.cli.cluster import connected, fit_on_cluster
+from gputree.cli.examples import Examples
+from gputree.cli.files.format import FileFormat
+from gputree.cli.files.table import open_source
+from gputree.cli.files.writing import check_destination
+from gputree.cli.options import Machine, Recipe, Selection
+from gputree.cli.recipe import check_recipe, make_estimator
+from gputree.cli.scores import print_scores, score
+from gputree.cli.show import print_outline, summary
+from gputree.cli.terminal import counted, printable, working
+
+
+def run(
+    file: Path,
+    target: str,
+    out: Path | None,
+    skip_unlabelled: bool,
+    selection: Selection,
+    recipe: Recipe,
+    form: FileFormat,
+    machine: Machine,
+    scheduler: str | None,
+) -> None:
+    check_destination(out, file)
+    check_recipe(recipe)
+    in_parts = machine.memory_limit is not None or scheduler is not None
+    with ExitStack() as stack:
+        client = stack.enter_context(connected(scheduler)) if scheduler is not None else None
+        with working(f"Reading {file}"):
+            source = stack.enter_context(open_source(file, form, machine.memory_limit))
+            examples = Examples(source, target, skip_unlabelled, selection, recipe)
+        estimator = make_estimator(recipe, machine, examples.regression, examples.n_rows, in_parts)
+        examples.print_columns()
+        tests = examples.batches(examples.testing) if examples.testing else None
+        if not in_parts:
+            X, y, weight = examples.whole(examples.training)
+            tests = iter(list(tests)) if tests else None
+            stack.close()  # the database's copy of the rows would only add to the fit's memory
+
+        start = time.perf_counter()
+        if client is not None:
+            fit_on_cluster(estimator, client, examples.batches(examples.training))
+        elif in_parts:
+            estimator.fit_batches(lambda: examples.batches(examples.training))
+        else:
+            estimator.fit(X, y, sample_weight=weight)
+        seconds = time.perf_counter() - start
+
+        if form.missing:  # `predict` would otherwise take a stand-in such as -999 for a number
+            estimator.missing_words_ = np.array(form.missing)
+        if out is not None:
+            estimator.save(out)
+        print()
+        print_outline(estimator)
+        print(f"\n{summary(estimator)}")
+        print(
+            f"Trained on {counted(examples.n_rows, 'row')} in {seconds:.2f} s on "
+            f"{estimator.device_}, by the {estimator.tree_method_} method"
+        )
+        print(f"Saved to {printable(out)}" if out else "Not saved: give --out MODEL to keep it")
+        if tests:
+            print("\nOn the rows held out:")
+            print_scores(score(estimator, ((X, *y.columns.values()) for X, y, _ in tests)))
