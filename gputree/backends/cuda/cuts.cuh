@@ -19,7 +19,7 @@ struct Cut {
 template <typename Runs>
 struct CutSearch {
   static constexpr int kThreads = Runs::kThreads;
-  const Runs& runs;
+  Runs& runs;
   const Judge& judge;
   const int64* totals;
   double baseline;
@@ -53,10 +53,17 @@ struct CutSearch {
     return judge.layout.n_classes > 2 && n_levels <= kMaxSubsetLevels;
   }
 
+  // Counts of rows fit in 32 bits, which take half the shuffles.
+  __device__ int64 running_sum(int64 cell) const {
+    if (judge.layout.n_amounts()) return block_running_sum<kThreads>(cell);
+    return block_running_sum<kThreads>(unsigned(cell));
+  }
+
   // `sum_left` turns one statistic of all the runs into that of the left side of this thread's cut.
   template <typename SumLeft>
   __device__ double gain_of(bool is_cut, SumLeft sum_left) const {
     Side left, right;
+#pragma unroll 1
     for (int stat = 0; stat < judge.layout.n_stats(); ++stat) {
       if (is_absent_class(stat)) continue;
       const int64 amount = sum_left(runs.cells(stat));
@@ -70,10 +77,11 @@ struct CutSearch {
   __device__ Cut best_threshold() const {
     const int any_missing = __syncthreads_or(is_missing()) != 0;
     Cut best;
+#pragma unroll 1
     for (int missing_left = 0; missing_left <= any_missing; ++missing_left) {
       const double gain = gain_of(has_run() && !is_missing(), [&](const int64* cells) {
         const int64 missing = missing_left ? cells[kThreads - 1] : 0;
-        return block_running_sum<kThreads>(cells[threadIdx.x]) + missing;
+        return running_sum(cells[threadIdx.x]) + missing;
       });
       best.offer(gain, 2 * threadIdx.x + missing_left);
     }
@@ -92,6 +100,7 @@ struct CutSearch {
       const int mask = first + threadIdx.x;
       const double gain = gain_of(mask < n_masks, [&](const int64* cells) {
         int64 sum = 0;
+#pragma unroll 1
         for (int bit = 0; bit < n_levels - 1; ++bit)
           if (mask >> bit & 1) sum += cells[run_of_level[bit]];
         return sum;
@@ -115,7 +124,7 @@ struct CutSearch {
       __syncthreads();
       const int run = is_cut ? run_at_place[threadIdx.x] : 0;
       const double gain =
-          gain_of(is_cut, [&](const int64* cells) { return block_running_sum<kThreads>(cells[run]); });
+          gain_of(is_cut, [&](const int64* cells) { return running_sum(cells[run]); });
       best.offer(gain, stat * kThreads + threadIdx.x);
     }
     return best;
@@ -123,6 +132,7 @@ struct CutSearch {
 
   __device__ double run_weight() const {
     int64 weight = 0;
+#pragma unroll 1
     for (int stat = 0; stat < judge.layout.n_stats(); ++stat)
       if (judge.layout.is_weight(stat) && !is_absent_class(stat))
         weight += runs.cells(stat)[threadIdx.x];
@@ -137,6 +147,7 @@ struct CutSearch {
     means[threadIdx.x] = has_run() ? mean : kAfterAll;
     __syncthreads();
     int place = 0;
+#pragma unroll 4
     for (int other = 0; has_run() && other < kThreads; ++other)
       place += other < int(threadIdx.x) ? means[other] <= mean : means[other] < mean;
     __syncthreads();

@@ -60,6 +60,7 @@ struct Judge {
   // The part of a gain that depends on the parent alone.
   __device__ double baseline(const int64* totals) const {
     Side parent;
+#pragma unroll 1
     for (int stat = 0; stat < layout.n_stats(); ++stat)
       if (totals[stat]) add(parent, stat, totals[stat]);
     switch (rules.criterion) {

@@ -137,10 +137,9 @@ extern "C" __global__ void add_many_classes(const TiledSegment* segments, const 
   int64* histograms = pool + slots[tile.segment] * n_features * feature_cells;
   for (int64 i = threadIdx.x; i < tile.length * n_features; i += blockDim.x) {
     const int64 row = rows[tile.start + i / n_features], feature = i % n_features;
-    const RowTarget target = targets.of(row);
     int64* cell = histograms + feature * feature_cells + by_row[row * row_bytes + feature];
-    if (weighted) global_add(cell + target.label * kBins, target.amount[0]);
-    global_add(cell + (weighted ? n_classes : target.label) * kBins, 1);
+    targets.of(row).for_each_term(
+        targets.layout, [&](int stat, int64 amount) { global_add(cell + stat * kBins, amount); });
   }
 }
 

@@ -1,5 +1,7 @@
 """The fused CUDA kernel set."""
 
+from functools import cached_property
+
 import numpy as np
 
 from gputree.backends.arrays import Array
@@ -20,9 +22,9 @@ class CudaKernels(GenericKernels):
     family = "cuda"
     arrays: CudaRuntime
 
-    def __init__(self, runtime: CudaRuntime) -> None:
-        super().__init__(runtime)
-        self.pool_bytes = min(runtime.free_bytes() // 8, MAX_POOL_BYTES)
+    @cached_property
+    def pool_bytes(self) -> int:  # type: ignore[override]
+        return min(self.arrays.free_bytes() // 8, MAX_POOL_BYTES)
 
     def direct_rows(self, layout: Layout, feature_share: float) -> int:
         return int(DIRECT_ROWS / feature_share)

@@ -19,56 +19,71 @@ struct NodeData {
   __device__ int code(int64 row, int feature) const { return by_row[row * row_bytes + feature]; }
 };
 
-// A thread per bin. Without a histogram, each statistic is summed from the rows when it is needed.
+// A thread per bin. Without a histogram, a window of the statistics is summed from the rows.
 struct BinRuns {
   static constexpr int kThreads = kBins;
+  static constexpr int kWindow = 12;
   const NodeData node;
-  int feature, code;
+  int feature, code, window_start;
 
   __device__ explicit BinRuns(const NodeData& node) : node(node) {}
 
   __device__ void load(int new_feature) {
     feature = new_feature;
-    code = (node.histograms ? in_histogram() : in_rows()) ? int(threadIdx.x) : kAbsent;
+    if (!node.histograms) sum_window(0);
+    const bool filled = node.histograms ? in_histogram() : window().filled[threadIdx.x];
+    code = filled ? int(threadIdx.x) : kAbsent;
   }
 
-  __device__ const int64* cells(int stat) const {
-    const Layout layout = node.targets.layout;
-    if (node.histograms) return node.histograms + (int64(feature) * layout.n_stats() + stat) * kBins;
-    int64* sums = cleared_sums();
-    for (int64 i = threadIdx.x; i < node.n_rows; i += kThreads) {
-      const int row = node.rows[i];
-      const int64 amount = node.targets.of(row).statistic(layout, stat);
-      if (amount) shared_add(sums + node.code(row, feature), amount);
-    }
-    __syncthreads();
-    return sums;
+  __device__ const int64* cells(int stat) {
+    if (node.histograms) return histogram() + stat * kBins;
+    if (stat < window_start || stat >= window_start + kWindow) sum_window(stat);
+    return window().sums[stat - window_start];
   }
 
  private:
-  __device__ static int64* cleared_sums() {
-    __shared__ int64 sums[kThreads];
-    __syncthreads();
-    sums[threadIdx.x] = 0;
-    __syncthreads();
-    return sums;
+  struct Window {
+    int64 sums[kWindow][kBins];
+    unsigned filled[kBins];
+  };
+
+  __device__ static Window& window() {
+    __shared__ Window shared_window;
+    return shared_window;
+  }
+
+  __device__ const int64* histogram() const {
+    return node.histograms + int64(feature) * node.targets.layout.n_stats() * kBins;
   }
 
   __device__ bool in_histogram() const {
-    const int n_stats = node.targets.layout.n_stats();
-    const int64* own = node.histograms + int64(feature) * n_stats * kBins + threadIdx.x;
+    const Layout layout = node.targets.layout;
     int64 rows = 0;
-    for (int stat = node.targets.layout.n_amounts() ? n_stats - 1 : 0; stat < n_stats; ++stat)
-      rows += own[stat * kBins];
+    for (int stat = layout.n_amounts() ? layout.n_stats() - 1 : 0; stat < layout.n_stats(); ++stat)
+      rows += histogram()[stat * kBins + threadIdx.x];
     return rows != 0;
   }
 
-  __device__ bool in_rows() const {
-    int64* counts = cleared_sums();
-    for (int64 i = threadIdx.x; i < node.n_rows; i += kThreads)
-      atomicAdd(reinterpret_cast<unsigned*>(counts + node.code(node.rows[i], feature)), 1u);
+  __device__ void sum_window(int first_stat) {
+    const Layout layout = node.targets.layout;
+    Window& shared = window();
+    window_start = first_stat;
     __syncthreads();
-    return counts[threadIdx.x] != 0;
+#pragma unroll 1
+    for (int i = 0; i < min(kWindow, layout.n_stats() - first_stat); ++i)
+      shared.sums[i][threadIdx.x] = 0;
+    shared.filled[threadIdx.x] = 0;
+    __syncthreads();
+#pragma unroll 1
+    for (unsigned i = threadIdx.x; i < unsigned(node.n_rows); i += kThreads) {
+      const int row = node.rows[i], row_code = node.code(row, feature);
+      atomicOr(shared.filled + row_code, 1u);
+      node.targets.of(row).for_each_term(layout, [&](int stat, int64 amount) {
+        const unsigned place = stat - first_stat;
+        if (place < kWindow) shared_add(shared.sums[place] + row_code, amount);
+      });
+    }
+    __syncthreads();
   }
 };
 

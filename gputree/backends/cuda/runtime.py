@@ -88,12 +88,19 @@ class CudaRuntime(Arrays):
         """Run an `extern "C"` kernel of a .cu file.
 
         A Python int arrives as `long long` and a float as `double`. An array arrives as a pointer
-        to its first element, so it must be contiguous or come from `strided`. None is a null pointer.
+        to its first element, so it must be contiguous or come from `strided`. None is null.
         """
-        function = _module(file, self._gpu.id).get_function(kernel)
-        if shared_bytes > DEFAULT_SHARED_BYTES:
-            function.max_dynamic_shared_size_bytes = self.max_shared_bytes
+        shared_limit = self.max_shared_bytes if shared_bytes > DEFAULT_SHARED_BYTES else 0
+        function = _function(file, kernel, self._gpu.id, shared_limit)
         function(grid, (threads,), tuple(arguments), shared_mem=shared_bytes)
+
+
+@cache
+def _function(file: str, kernel: str, device: int, shared_limit: int) -> Any:
+    function = _module(file, device).get_function(kernel)
+    if shared_limit:
+        function.max_dynamic_shared_size_bytes = shared_limit - function.shared_size_bytes
+    return function
 
 
 @cache

@@ -54,6 +54,7 @@ enum Column {
 // Sets bit `code` of the mask for each thread that is `chosen`.
 template <int kThreads>
 __device__ inline void write_mask(int64* mask, int code, bool chosen) {
+#pragma unroll 1
   for (int word = 0; word < kMaskWords; ++word) {
     const uint64 bit = chosen && code / 64 == word ? 1ull << code % 64 : 0;
     const uint64 bits = block_sum<kThreads>(bit);
@@ -88,6 +89,7 @@ __device__ inline void describe(const Search& search, int64* descriptions) {
     out[kHigh] = high == kNever ? kAbsent : high;
     out[kMissingBranch] = code == kMissingBin ? int(!left) : kAbsent;
   }
+#pragma unroll 1
   for (int stat = 0; stat < n_stats; ++stat) {
     const int64 cell = runs.cells(stat)[threadIdx.x];
     const int64 sum = block_sum<kThreads>(left ? cell : 0);

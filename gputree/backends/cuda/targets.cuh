@@ -15,6 +15,14 @@ struct RowTarget {
   int label;
   int64 amount[2];
 
+  // Calls `add(stat, amount)` for each statistic that the row adds to.
+  template <typename Add>
+  __device__ void for_each_term(const Layout& layout, Add add) const {
+    if (layout.n_amounts() > 0) add(label, amount[0]);
+    if (layout.n_amounts() > 1) add(1, amount[1]);
+    add(layout.n_amounts() ? layout.n_stats() - 1 : label, 1);
+  }
+
   __device__ int64 statistic(const Layout& layout, int stat) const {
     if (layout.n_amounts() == 0) return stat == label;
     if (stat == layout.n_stats() - 1) return 1;
