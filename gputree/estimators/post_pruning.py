@@ -1,45 +1,128 @@
 """Choosing and applying the post-pruning of a single tree."""
 
 import copy
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any, Self
 
+import numpy as np
+from sklearn.base import clone
+from sklearn.utils import Bunch
+
 from gputree.backends.select import Work
+from gputree.data.outcomes import class_weights
+from gputree.data.raw import read_table
 from gputree.estimators.base import TreeEstimator
-from gputree.growth.source import RowSource
+from gputree.growth.source import RowSource, TableSource
 from gputree.model import Tree
+from gputree.pruning.cost_complexity import prune_at, pruning_path
+from gputree.pruning.mdl import prune_mdl
+from gputree.pruning.pessimistic import prune_pessimistic
 from gputree.pruning.reduced_error import prune_reduced_error
+from gputree.pruning.strength import alpha_by_cross_validation, alpha_by_validation
+
+NEED_CLASSES = ("pessimistic", "mdl")
+READ_VALIDATION_ROWS = ("reduced_error", "cost_complexity")
+
+Grow = Callable[[RowSource], Tree]
 
 
 class PostPruning(TreeEstimator):
     pruning: str | None
+    ccp_alpha: float
     validation_fraction: float
+    cv: int
+    confidence: float  # classifiers only
 
     def prune(self, X_val: Any, y_val: Any) -> Self:
         """A copy after reduced-error pruning on the given rows."""
-        model = self._fitted().model
-        kernels = self._kernels(Work(len(y_val), len(y_val) * self._fitted().steps, None, True))
-        validation = self._validation_source(kernels, model, X_val, y_val)
-        assert validation is not None
+        predictor, raw = self._fitted(), read_table(X_val)
+        model = predictor.model
+        kernels = self._kernels(Work(raw.n_rows, raw.n_rows * predictor.steps, raw.gpu, True))
         pruned = copy.copy(self)
         with kernels.arrays.active():
-            pruned._adopt(replace(model, trees=(_reduced_error(model.trees[0], validation),)))
+            rows = self._validation_source(kernels, model, X_val, y_val)
+            assert rows is not None
+            if model.classes is not None and (given := getattr(self, "class_weight", None)):
+                counts = np.maximum(rows.dataset.outcomes.class_counts(), 1)
+                factors = class_weights(given, model.classes, counts)
+                rows = self._validation_source(kernels, model, X_val, y_val, factors) or rows
+            pruned._adopt(replace(model, trees=(prune_reduced_error(model.trees[0], rows),)))
         return pruned
 
+    def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
+        """The `ccp_alphas` at which the unpruned tree shrinks, and its leaves' `impurities`."""
+        unpruned = clone(self).set_params(ccp_alpha=0.0, pruning=None).fit(X, y, sample_weight)
+        path = pruning_path(unpruned.model_.trees[0])
+        return Bunch(ccp_alphas=path.alphas, impurities=path.impurities)
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        if self.pruning in NEED_CLASSES and not self._classifies:
+            raise ValueError(
+                f"pruning={self.pruning!r} counts misclassified rows, so it needs a classifier. "
+                "For regression use 'reduced_error' or 'cost_complexity'"
+            )
+
     def _grow_pruned(
-        self,
-        grow: Callable[[RowSource], Tree],
-        source: RowSource,
-        validation: RowSource | None,
-        seed: int,
+        self, grow: Grow, source: RowSource, validation: RowSource | None, seed: int
     ) -> Tree:
-        if self.pruning != "reduced_error":
-            return grow(source)
+        """`ccp_alpha` applies first, and `pruning` to what it leaves."""
+
+        def grow_at_alpha(rows: RowSource) -> Tree:
+            return prune_at(grow(rows), self.ccp_alpha)
+
+        vars(self).pop("ccp_alpha_", None)
+        if validation is not None and self.pruning not in READ_VALIDATION_ROWS:
+            warnings.warn(f"pruning={self.pruning!r} does not use X_val and y_val", stacklevel=5)
+        match self.pruning:
+            case "reduced_error":
+                return self._reduced_error(grow_at_alpha, source, validation, seed)
+            case "cost_complexity":
+                return self._cost_complexity(grow_at_alpha, source, validation, seed)
+            case "pessimistic":
+                return self._pessimistic(grow_at_alpha(source), source)
+            case "mdl":
+                return prune_mdl(grow_at_alpha(source))
+        return grow_at_alpha(source)
+
+    def _pessimistic(self, tree: Tree, source: RowSource) -> Tree:
+        return prune_pessimistic(tree, self.confidence)
+
+    def _reduced_error(
+        self, grow: Grow, source: RowSource, validation: RowSource | None, seed: int
+    ) -> Tree:
         if validation is None:
-            source, validation = source.hold_out(seed, 0.0, self.validation_fraction)
-        return _reduced_error(grow(source), validation)
+            training, validation = source.hold_out(seed, 0.0, self.validation_fraction)
+            if not (training.n_rows and validation.n_rows):
+                warnings.warn(
+                    f"validation_fraction={self.validation_fraction} does not divide "
+                    f"{source.n_rows} rows into two sets, so the tree is not pruned",
+                    stacklevel=6,
+                )
+                return grow(source)
+            source = training
+        return prune_reduced_error(grow(source), validation)
 
+    def _cost_complexity(
+        self, grow: Grow, source: RowSource, validation: RowSource | None, seed: int
+    ) -> Tree:
+        if not self._classifies and not isinstance(validation or source, TableSource):
+            raise ValueError(
+                "pruning='cost_complexity' needs each validation row's error for regression, so "
+                "those rows must be in memory. Use 'reduced_error' or ccp_alpha on partitioned rows"
+            )
+        tree = grow(source)
+        if validation is not None:
+            alpha = alpha_by_validation(tree, validation)
+        else:
+            alpha = alpha_by_cross_validation(tree, self._folds(grow, source, seed))
+        self.ccp_alpha_ = max(alpha, float(self.ccp_alpha))
+        return prune_at(tree, alpha)
 
-def _reduced_error(tree: Tree, validation: RowSource) -> Tree:
-    return prune_reduced_error(tree, validation.tallies(tree), validation.scales)
+    def _folds(self, grow: Grow, source: RowSource, seed: int) -> Iterator[tuple[Tree, RowSource]]:
+        for fold in range(self.cv):
+            training, held_out = source.hold_out(seed, fold / self.cv, (fold + 1) / self.cv)
+            if training.n_rows and held_out.n_rows:
+                yield grow(training), held_out

@@ -1,0 +1,80 @@
+"""Choosing the strength of cost-complexity pruning by the one-standard-error rule."""
+
+import math
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from gputree.backends.packed import pack
+from gputree.data.placement import to_host
+from gputree.growth.source import RowSource, TableSource
+from gputree.model import Tree
+from gputree.pruning.bottom_up import child_sums
+from gputree.pruning.cost_complexity import TIE, Path, pruning_path
+from gputree.pruning.validation import Losses
+
+
+class Trial(NamedTuple):
+    """A tree, and rows that it has not seen."""
+
+    tree: Tree
+    rows: RowSource
+    path: Path
+
+    def losses(self, alphas: np.ndarray) -> np.ndarray:
+        """The mean loss of the tree when pruned at each alpha."""
+        tree, losses = self.tree, Losses.of(self.tree, self.rows)
+        tests = ~tree.is_leaf
+        below = child_sums(tree, slice(0, tree.n_nodes), losses.as_leaf)
+        change = losses.stopped[tests] + below - losses.as_leaf[tests]
+        lasting = -self.path.test_alphas[tests]
+        order = np.argsort(lasting, kind="stable")
+        by_n_tests = np.concatenate([losses.as_leaf[:1], change[order]]).cumsum()
+        return by_n_tests[np.searchsorted(lasting[order], -alphas * TIE)] / losses.whole
+
+    def squared_errors(self, alpha: float) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's squared error when the tree is pruned at alpha, and its weight."""
+        assert isinstance(self.rows, TableSource)
+        tree = self.tree.collapsed(self.path.test_alphas <= alpha * TIE)
+        kernels, dataset = self.rows.kernels, self.rows.dataset
+        arrays, packed = kernels.arrays, pack([tree]).on(kernels.arrays)
+        nodes = [
+            arrays.get(kernels.apply(rows, packed)) for _, rows in dataset.table.blocks(arrays)
+        ]
+        errors = tree.value[np.concatenate(nodes)[:, 0], 0] - to_host(dataset.outcomes.y)
+        weight = dataset.outcomes.weight
+        return errors * errors, np.ones(len(errors)) if weight is None else to_host(weight)
+
+
+def alpha_by_validation(tree: Tree, validation: RowSource) -> float:
+    path = pruning_path(tree)
+    alphas = np.unique(path.alphas)
+    return float(alphas[_strongest_as_good([Trial(tree, validation, path)], alphas)])
+
+
+def alpha_by_cross_validation(tree: Tree, folds: Iterable[tuple[Tree, RowSource]]) -> float:
+    """Each fold is a tree grown without some rows, and those rows."""
+    trials = [Trial(grown, rows, pruning_path(grown)) for grown, rows in folds]
+    alphas = np.unique(pruning_path(tree).alphas)
+    # A subtree is the best over a range of alphas, for which their geometric middle stands.
+    middles = np.append(np.sqrt(alphas[:-1]) * np.sqrt(alphas[1:]), np.inf)
+    return float(alphas[_strongest_as_good(trials, middles)]) if trials else 0.0
+
+
+def _strongest_as_good(trials: list[Trial], alphas: np.ndarray) -> int:
+    """The last of `alphas` whose loss is within one standard error of the least."""
+    n_rows = sum(trial.rows.n_rows for trial in trials)
+    losses = np.sum([t.losses(alphas) * (t.rows.n_rows / n_rows) for t in trials], axis=0)
+    best = losses.argmin()
+    if trials[0].rows.classes is not None:
+        deviation = math.sqrt(max(losses[best] * (1.0 - losses[best]), 0.0))
+    else:
+        deviation = _deviation(*np.hstack([t.squared_errors(alphas[best]) for t in trials]))
+    return int(np.flatnonzero(losses <= losses[best] + deviation / math.sqrt(n_rows))[-1])
+
+
+def _deviation(values: np.ndarray, weight: np.ndarray) -> float:
+    unit = float(values.max()) or 1.0  # or the squares of squared errors could overflow
+    gaps = values / unit - np.average(values / unit, weights=weight)
+    return unit * math.sqrt(np.average(gaps * gaps, weights=weight))
