@@ -99,8 +99,8 @@ def _find_gpus() -> tuple[dict[str, str], str]:
         import cupy
     except ImportError:
         return {}, (
-            'CuPy is not installed. For an NVIDIA GPU, run pip install "gputree[cuda13]", or '
-            '"gputree[cuda12]" if nvidia-smi shows CUDA 12'
+            'CuPy is not installed. For an NVIDIA GPU, run pip install "cupy-cuda13x[ctk]", or '
+            '"cupy-cuda12x[ctk]" if nvidia-smi shows CUDA 12'
         )
     runtime = cupy.cuda.runtime
     try:

@@ -58,6 +58,7 @@ class Scales:
     layout: Layout
     weight: float
     weight_bits: int
+    row_bits: int
     centre: float = 0.0
     value: float = 1.0
     span: float = 0.0  # of the target
@@ -74,10 +75,10 @@ class Scales:
             weight_bits += 1  # rounding may reach the power of two
         layout = Layout(n_classes, weighted)
         if n_classes:
-            return cls(layout, weight, weight_bits)
+            return cls(layout, weight, weight_bits, row_bits)
         span = extent.highest - extent.lowest
         value = scale_below(span / 2, SUM_BITS - row_bits - weight_bits * weighted)
-        return cls(layout, weight, weight_bits, extent.lowest + span / 2, value, span)
+        return cls(layout, weight, weight_bits, row_bits, extent.lowest + span / 2, value, span)
 
     def targets(self, arrays: Arrays, y: Array, weight: Array | None) -> Targets:
         """`y` holds uint16 labels or float64 numbers; it and `weight` are on the device."""

@@ -22,11 +22,10 @@ from gputree.data.table import Table
 from gputree.estimators import persistence
 from gputree.estimators.parameters import Rule, check_parameters
 from gputree.estimators.predictor import Predictor
-from gputree.growth.source import RowSource, TableSource
+from gputree.growth.source import BINNED_METHODS, RowSource, TableSource
 from gputree.model import Model, Schema
 
 MAX_EXACT_LEVELS = 4096  # categories per column that the exact methods tell apart
-BINNED_METHODS = ("hist", "approx")
 
 
 class TreeEstimator(BaseEstimator):

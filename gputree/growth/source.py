@@ -8,8 +8,6 @@ from typing import Protocol
 import numpy as np
 
 from gputree.backends.arrays import Array
-from gputree.backends.generic.runs import select, tally
-from gputree.backends.packed import pack
 from gputree.backends.protocol import Kernels
 from gputree.backends.statistics import Targets
 from gputree.data.bins import Bins
@@ -19,7 +17,10 @@ from gputree.data.hashing import lots
 from gputree.data.placement import place
 from gputree.growth.hist_store import HistStore
 from gputree.growth.store import RowStore
+from gputree.growth.tallies import tally_nodes
 from gputree.model import Schema, Tree
+
+BINNED_METHODS = ("hist", "approx")
 
 
 class RowSource(Protocol):
@@ -47,7 +48,10 @@ class RowSource(Protocol):
         """The rows whose lot lies outside [low, high), and those inside. Either may be empty."""
 
     def tallies(self, tree: Tree) -> np.ndarray:
-        """The int64 statistics (nodes, statistics) of the rows that end at each node."""
+        """The int64 statistics (nodes, statistics) of the rows that end at each node.
+
+        They are in the units of `scales`; for a tree that blends rows, in a fixed part of those.
+        """
 
 
 @dataclass
@@ -91,9 +95,19 @@ class TableSource:
         return self.scales.targets(self.kernels.arrays, self.y, self.weight)
 
     def bins(self, method: str, max_bins: int) -> Bins:
+        if method == "approx":
+            from gputree.data.sketch_bins import bins_from_sketches, sketch_columns
+
+            sketches = sketch_columns(self.kernels, self.dataset.table, self.weight, max_bins)
+            return bins_from_sketches(self.schema, sketches, max_bins)
         return Bins.of(self.kernels, self.dataset.table, max_bins)
 
     def store(self, method: str, max_bins: int, feature_share: float = 1.0) -> RowStore:
+        if method not in BINNED_METHODS:
+            from gputree.growth.exact import exact_store
+
+            table = self.dataset.table
+            return exact_store(method, self.kernels, table, self.targets(), self.y, feature_share)
         bins = self.bins(method, max_bins)
         binned = bins.encode(self.kernels, self.dataset.table)
         store = HistStore(self.kernels, bins, binned, self.scales.layout, feature_share)
@@ -107,11 +121,4 @@ class TableSource:
         return [TableSource(self.kernels, part) for part in parts]
 
     def tallies(self, tree: Tree) -> np.ndarray:
-        arrays, xp = self.kernels.arrays, self.kernels.arrays.xp
-        packed, targets = pack([tree]).on(arrays), self.targets()
-        sums = arrays.full((self.scales.layout.n_stats, tree.n_nodes), 0, xp.int64)
-        for rows, block in self.dataset.table.blocks(arrays):
-            stops = xp.astype(self.kernels.apply(block, packed)[:, 0], xp.int64)
-            chosen = select(arrays, targets, rows.start + arrays.arange(block.shape[0]))
-            sums += tally(arrays, chosen, stops, tree.n_nodes)
-        return arrays.get(sums).T
+        return tally_nodes(self.kernels, tree, self.dataset.table, self.targets(), self.scales)
