@@ -1,0 +1,237 @@
+"""Adding rows into the cells of a histogram.
+
+A tile of rows is first gathered into a compact form, so that the cache misses overlap. It is then
+added to the cells of four features at a time, which fit the fastest cache. Each row costs one add
+per feature, because a weight and a row count share one word.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gputree.backends.cpu.compiler import inline, subroutine, typed
+from gputree.backends.cpu.pointers import Pointer, cast, clear, prefetch
+from gputree.backends.cpu.vectors import load, store
+from gputree.backends.protocol import FEATURES_PER_WORD, N_BINS, HistData
+
+GROUP = FEATURES_PER_WORD
+MAX_BLOCK = 64  # features gathered at once: a cache line of each row
+TILE_ROWS = 2048  # few enough for a count to fit beside a sum of the largest weights
+AHEAD = 24  # rows between a prefetch and its use
+
+# Strides are off the powers of two, or else equal codes would compete for one set of the cache.
+FEATURE_CELLS = N_BINS + 8
+CLASS_CELLS = GROUP * FEATURE_CELLS
+GROUP_CODES = GROUP * TILE_ROWS + 64
+TILE_WORDS = 3 * TILE_ROWS + MAX_BLOCK // GROUP * GROUP_CODES // 8
+
+_BLOCK_CELLS = 1 << 17
+_NO_LABELS, _NO_AMOUNTS = np.empty(0, np.uint16), np.empty((0, 0), np.int64)
+
+
+class Source(NamedTuple):
+    """`HistData` as kernels take it."""
+
+    by_row: Pointer
+    by_column: Pointer
+    rows: Pointer
+    labels: Pointer
+    amounts: Pointer
+    pool: Pointer
+    n_rows: int
+    n_features: int
+    row_bytes: int
+    n_classes: int
+    n_stats: int
+    weighted: bool
+    count_shift: int  # a weighted row adds `weight + (1 << count_shift)`
+    capacity: int  # how many rows can do so before either part may overflow
+    group_cells: int  # the words that the cells of a group take
+
+    @classmethod
+    def of(cls, data: HistData) -> "Source":
+        binned, targets, layout = data.binned, data.targets, data.targets.layout
+        count_bits = (63 - int(targets.weight_bits)) // 2
+        return cls(
+            binned.by_row,
+            binned.by_column,
+            data.rows,
+            _NO_LABELS if targets.labels is None else typed(targets.labels, np.uint16),
+            _NO_AMOUNTS if targets.amounts is None else typed(targets.amounts),
+            data.pool,
+            binned.by_row.shape[0],
+            binned.by_column.shape[0],
+            binned.by_row.shape[1],
+            int(layout.n_classes),
+            int(layout.n_stats),
+            bool(layout.weighted),
+            63 - count_bits,
+            1 << count_bits,
+            int(layout.n_classes or 2) * CLASS_CELLS,
+        )
+
+    @property
+    def largest_block(self) -> int:
+        """How many features' cells a thread should keep at once."""
+        return min(MAX_BLOCK, GROUP * max(1, _BLOCK_CELLS // self.group_cells))
+
+
+class Tile(NamedTuple):
+    """Gathered rows.
+
+    For classes, row i adds `addend[i]` to `cells[offset[i] + j * FEATURE_CELLS + code]` for the
+    group's feature j. For numbers it adds a pair of words at `2 * (j * FEATURE_CELLS + code)`.
+    """
+
+    addend: Pointer
+    offset: Pointer
+    codes: Pointer  # uint8 (groups, rows, GROUP), with GROUP_CODES from one group to the next
+
+
+@inline
+def tile_at(scratch: Pointer) -> Tile:
+    return Tile(scratch, scratch + 2 * TILE_ROWS, cast(scratch + 3 * TILE_ROWS, np.uint8))
+
+
+@subroutine
+def gather_targets(source: Source, rows: Pointer, n_rows: int, tile: Tile) -> None:
+    labels, amounts, addend = source.labels, source.amounts, tile.addend
+    one_row = 1 << source.count_shift
+    if source.n_classes:
+        for i in range(n_rows):
+            tile.offset[i] = labels[rows[i]] * CLASS_CELLS
+            addend[i] = amounts[rows[i]] + one_row if source.weighted else 1
+    elif source.weighted:
+        for i in range(n_rows):
+            pair = amounts + 2 * rows[i]
+            addend[2 * i], addend[2 * i + 1] = pair[0], pair[1] + one_row
+    else:
+        for i in range(n_rows):
+            addend[2 * i], addend[2 * i + 1] = amounts[rows[i]], 1
+
+
+@subroutine
+def gather_codes(
+    source: Source, rows: Pointer, n_rows: int, features: Pointer, n_features: int, tile: Tile
+) -> None:
+    first, row_bytes = features[0], source.row_bytes
+    whole_words = n_features > 1 and first % GROUP == 0
+    for j in range(n_features):
+        whole_words &= features[j] == first + j
+    if whole_words:
+        start, words = source.by_row + first, cast(tile.codes, np.uint32)
+        for i in range(n_rows):
+            coming = start + rows[min(i + AHEAD, n_rows - 1)] * row_bytes
+            prefetch(coming)
+            prefetch(coming + (n_features - 1))
+            row = cast(start + rows[i] * row_bytes, np.uint32)
+            for group in range((n_features + GROUP - 1) // GROUP):
+                words[group * (GROUP_CODES // GROUP) + i] = row[group]
+        return
+    # Columns touch fewer cache lines than rows do only where the rows lie close together.
+    by_column = n_features == 1 or 0 < rows[n_rows - 1] - rows[0] < 16 * n_rows
+    step = 1 if by_column else row_bytes
+    for j in range(n_features):
+        feature = features[j]
+        column = (
+            source.by_column + feature * source.n_rows if by_column else source.by_row + feature
+        )
+        codes = tile.codes + (j // GROUP * GROUP_CODES + j % GROUP)
+        for i in range(n_rows):
+            codes[GROUP * i] = column[rows[i] * step]
+
+
+@inline
+def _add_rows(
+    numeric: bool, tile: Tile, codes: Pointer, n_rows: int, width: int, cells: Pointer
+) -> None:
+    if numeric:
+        for i in range(n_rows):
+            pair = load(tile.addend + 2 * i, 2)
+            for j in range(width):
+                cell = cells + 2 * j * FEATURE_CELLS + 2 * codes[GROUP * i + j]
+                store(cell, load(cell, 2) + pair)
+    else:
+        for i in range(n_rows):
+            own, addend = cells + tile.offset[i], tile.addend[i]
+            for j in range(width):
+                (own + j * FEATURE_CELLS)[codes[GROUP * i + j]] += addend
+
+
+@subroutine
+def add_group(
+    numeric: bool, tile: Tile, n_rows: int, group: int, width: int, cells: Pointer
+) -> None:
+    """Add the tile to the cells of a group that has `width` features."""
+    codes = tile.codes + group * GROUP_CODES
+    if width == GROUP:
+        _add_rows(numeric, tile, codes, n_rows, GROUP, cells)
+    else:
+        for j in range(width):
+            _add_rows(numeric, tile, codes + j, n_rows, 1, feature_cells(numeric, cells, j))
+
+
+@inline
+def feature_cells(numeric: bool, cells: Pointer, j: int) -> Pointer:
+    return cells + j * (2 * FEATURE_CELLS if numeric else FEATURE_CELLS)
+
+
+@inline
+def unpack(source: Source, word: int) -> tuple[int, int]:
+    """The weight and the row count in a word."""
+    shift = source.count_shift
+    return word & ((1 << shift) - 1), np.int64(np.uint64(word) >> np.uint64(shift))  # type: ignore[return-value]
+
+
+@inline
+def _drain(source: Source, cells: Pointer, out: Pointer) -> None:
+    """Add one feature's cells to `out` (statistics, N_BINS), and empty them."""
+    counts = out + (source.n_stats - 1) * N_BINS
+    if not source.n_classes:
+        for code in range(N_BINS):
+            out[code] += cells[2 * code]
+            weight, count = unpack(source, cells[2 * code + 1])
+            out[N_BINS + code] += weight
+            counts[code] += count  # 0 without weights
+        clear(cells, 2 * N_BINS)
+    for k in range(source.n_classes):
+        own, sums = cells + k * CLASS_CELLS, out + k * N_BINS
+        if source.weighted:
+            for code in range(N_BINS):
+                weight, count = unpack(source, own[code])
+                sums[code] += weight
+                counts[code] += count
+        else:
+            for code in range(N_BINS):
+                sums[code] += own[code]
+        clear(own, N_BINS)
+
+
+@subroutine
+def build(
+    source: Source,
+    rows: Pointer,
+    n_rows: int,
+    features: Pointer,
+    n_features: int,
+    tile: Tile,
+    cells: Pointer,
+    out: Pointer,
+) -> None:
+    """Write the histograms (features, statistics, N_BINS) of at most a block of features.
+
+    `cells` has room for all their groups, and is all zeros before and after.
+    """
+    numeric, feature_words = source.n_classes == 0, source.n_stats * N_BINS
+    clear(out, n_features * feature_words)
+    for first in range(0, n_rows, TILE_ROWS):
+        size = min(TILE_ROWS, n_rows - first)
+        gather_targets(source, rows + first, size, tile)
+        gather_codes(source, rows + first, size, features, n_features, tile)
+        drains = first + size == n_rows or (first + size) & (source.capacity - 1) == 0
+        for group in range((n_features + GROUP - 1) // GROUP):
+            own, width = cells + group * source.group_cells, min(GROUP, n_features - group * GROUP)
+            add_group(numeric, tile, size, group, width, own)
+            for j in range(width if drains else 0):
+                sums = out + (group * GROUP + j) * feature_words
+                _drain(source, feature_cells(numeric, own, j), sums)
