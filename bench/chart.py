@@ -18,7 +18,8 @@ def against_fastest_peer(paths: list[Path]) -> dict[str, dict[str, Row]]:
     """For each machine and piece of work, the row with the least speed-up. Later files win."""
     machines: dict[str, dict[str, Row]] = defaultdict(dict)
     for path in paths:
-        results, fastest = json.loads(path.read_text()), {}
+        results = json.loads(path.read_text())
+        fastest: dict[str, Row] = {}
         for row in results["rows"]:
             if row.get("Speed-up"):
                 rivals = row, fastest.get(row["Work"], row)

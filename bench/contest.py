@@ -1,7 +1,7 @@
 """One piece of work, timed for gputree and its peers in turn."""
 
 import argparse
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 from itertools import zip_longest
@@ -47,7 +47,7 @@ class Contest:
     work: str
     table: Table
     ours: Trainer
-    peers: dict[Trainer, float | None] = field(default_factory=dict)
+    peers: Mapping[Trainer, float | None] = field(default_factory=dict)
 
     def __call__(self, options: argparse.Namespace) -> Iterator[Row]:
         data = self.table.load(options.scale)

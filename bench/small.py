@@ -1,7 +1,7 @@
 """Default fits on each CSV file of a folder, beside scikit-learn. The last column is the target."""
 
 import argparse
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -34,7 +34,7 @@ def default_fits(path: Path, options: argparse.Namespace) -> Iterator[Row]:
     def fit(module: Any, table: Any) -> None:
         fit_estimator(module, "DecisionTree", Workload(table, y, None, None, metric))
 
-    jobs = {
+    jobs: dict[str, Callable[[], None]] = {
         "gputree ms": partial(fit, gputree, X),
         "scikit-learn ms": lambda: fit(sklearn.tree, as_codes(X)),
         "scikit-learn ms, text already coded": partial(fit, sklearn.tree, as_codes(X)),

@@ -73,7 +73,7 @@ class PostPruning(TreeEstimator):
         def grow_at_alpha(rows: RowSource) -> Tree:
             return prune_at(grow(rows), self.ccp_alpha)
 
-        vars(self).pop("ccp_alpha_", None)
+        self.__dict__.pop("ccp_alpha_", None)
         if validation is not None and self.pruning not in READ_VALIDATION_ROWS:
             warnings.warn(f"pruning={self.pruning!r} does not use X_val and y_val", stacklevel=5)
         match self.pruning:
