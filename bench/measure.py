@@ -17,7 +17,7 @@ PATIENCE = 15.0  # seconds of timed runs after which a job is not repeated
 @dataclass
 class Runs:
     seconds: list[float] = field(default_factory=list)
-    peak_mb: float | None = None  # host memory above the level at the start of a run
+    peak_mb: float | None = None  # host memory above the level at the start of the first run
     result: Any = None
 
     @property
@@ -26,13 +26,14 @@ class Runs:
 
     def add(self, job: Callable[[], Any]) -> None:
         self.result = None
-        before = _reset_peak()
+        gc.collect()
+        before = None if self.seconds else _reset_peak()  # later runs keep a warm allocator
         start = time.perf_counter()
         self.result = job()
         _wait_for_gpu()
         self.seconds.append(time.perf_counter() - start)
         if before is not None:
-            self.peak_mb = max(self.peak_mb or 0.0, _status_mb("VmHWM") - before)
+            self.peak_mb = _status_mb("VmHWM") - before
 
 
 def in_turn(jobs: Sequence[Callable[[], Any]], repeats: int) -> list[Runs]:
@@ -65,7 +66,6 @@ def _status_mb(name: str) -> float:
 
 def _reset_peak() -> float | None:
     """Restart Linux's record of peak resident memory, and return the level now."""
-    gc.collect()
     try:
         ctypes.CDLL("libc.so.6").malloc_trim(0)  # or a job would reuse freed pages unseen
         Path("/proc/self/clear_refs").write_text("5")

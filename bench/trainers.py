@@ -94,14 +94,26 @@ def lightgbm_tree(max_depth: int) -> Trainer:
     )
 
 
-def xgboost(rounds: int, **parameters: Any) -> Trainer:
+def xgboost(rounds: int, device: str = "cpu", **parameters: Any) -> Trainer:
+    def placed(array: Any) -> Any:
+        """Given host arrays, XGBoost would bin them on the CPU, so they are copied first."""
+        return array if device == "cpu" else import_module("cupy").asarray(array)
+
     def fit(data: Workload) -> Predictor:
         import xgboost as xgb
 
         objective = "reg:squarederror" if data.regression else "binary:logistic"
-        settings = {"objective": objective, "nthread": cpu_count(), "lambda": 0, **parameters}
-        table = xgb.QuantileDMatrix(data.X, data.y, enable_categorical=True, nthread=cpu_count())
-        return xgb.train({"tree_method": "hist", **settings}, table, rounds).inplace_predict
+        settings = {"objective": objective, "device": device, "nthread": cpu_count(), "lambda": 0}
+        table = xgb.QuantileDMatrix(
+            placed(data.X), placed(data.y), enable_categorical=True, nthread=cpu_count()
+        )
+        model = xgb.train({"tree_method": "hist", **settings, **parameters}, table, rounds)
+
+        def predict(X: Any) -> Any:
+            output = model.inplace_predict(placed(X))
+            return on_host(output) if isinstance(X, np.ndarray) else output
+
+        return predict
 
     return Trainer("XGBoost", fit, "xgboost")
 
