@@ -1,0 +1,118 @@
+"""Attribute lists, and what a set of list kernels does with them."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from gputree.backends.arrays import Array, Arrays
+from gputree.backends.generic.runs import Runs
+from gputree.backends.generic.scan import Pairs
+from gputree.backends.protocol import Cuts, Routing, Search, Segments
+from gputree.backends.statistics import Layout, ScanRules
+
+ENTRY_BITS = 63
+MAX_ROW_BITS = 31
+NOWHERE = -1  # in place of a ticket or a destination
+
+
+class Packing(NamedTuple):
+    """An entry is one int64 that holds, from the top down: code, row and label.
+
+    A number's code is its rank among the distinct values of its feature, and a category's is its
+    position in the schema. A missing value has the highest code that fits.
+    """
+
+    row_shift: int
+    code_shift: int
+
+    @classmethod
+    def of(cls, n_codes: int, n_classes: int) -> "Packing":
+        label_bits = max(n_classes - 1, 0).bit_length()
+        return cls(label_bits, min(ENTRY_BITS - n_codes.bit_length(), label_bits + MAX_ROW_BITS))
+
+    @property
+    def max_rows(self) -> int:
+        return 1 << (self.code_shift - self.row_shift)
+
+    @property
+    def missing_code(self) -> int:
+        return (1 << (ENTRY_BITS - self.code_shift)) - 1
+
+    def code(self, entries: Array) -> Array:
+        return entries >> self.code_shift
+
+    def row(self, entries: Array) -> Array:
+        return entries >> self.row_shift & self.max_rows - 1
+
+    def label(self, entries: Array) -> Array:
+        return entries & (1 << self.row_shift) - 1
+
+
+@dataclass
+class Lists:
+    """A node has the same segment in every list, and its entries there ascend by code."""
+
+    entries: Array  # int64, flat
+    list_start: np.ndarray  # per feature, where its list starts in `entries`
+    packing: Packing
+    layout: Layout
+    amounts: Array | None  # by row, as in `Targets`
+    n_rows: int  # no entry names this row or a later one
+
+
+class Copies(NamedTuple):
+    """What each row becomes in new lists, where its copies are the rows."""
+
+    first: Array  # int32 by old row: its copies have consecutive numbers
+    count: Array  # int32 by old row
+    child: Array  # int32 by copy; ascending among the copies of a row
+
+
+class ListKernels(Protocol):
+    """All sets give the same results, bit for bit, the order of entries with equal codes aside."""
+
+    arrays: Arrays
+    lists_at_once: int  # how many lists it takes to keep the device busy, however long they are
+
+    def sort(
+        self, column: Callable[[int], Array], categorical: np.ndarray, lists: Lists, values: Array
+    ) -> np.ndarray:
+        """Fill each list from its float column, with labels of 0, and count the distinct numbers.
+
+        Those go, ascending, to the start of the feature's row of `values` (features, rows).
+        """
+
+    def deal(
+        self, lists: Lists, features: np.ndarray, tickets: Array, places: Segments, out: Array
+    ) -> None:
+        """Read whole lists once, and append each entry with its label to its leaf's segment.
+
+        A row's int64 ticket is `leaf << row_shift | label`, or NOWHERE. `places.length` is per
+        leaf, and `places.start` is (features, leaves), into `out` or NOWHERE. With one leaf, a
+        list may be dealt onto itself.
+        """
+
+    def runs(
+        self, lists: Lists, segments: Segments, pairs: Pairs
+    ) -> Iterator[tuple[np.ndarray, Runs]]:
+        """The runs of the pairs in chunks, with the positions of the pairs that each covers."""
+
+    def score(
+        self, lists: Lists, segments: Segments, search: Search, rules: ScanRules
+    ) -> np.ndarray:
+        """The best gain of each (node, tried feature)."""
+
+    def describe(self, lists: Lists, segments: Segments, search: Search, rules: ScanRules) -> Cuts:
+        """The cuts behind `score`, for one feature per node, which must allow a cut."""
+
+    def partition(
+        self, lists: Lists, segments: Segments, routing: Routing, n_left: np.ndarray, probe: Array
+    ) -> None:
+        """Mark each row's branch in the uint8 `probe`, and move left entries first, stably."""
+
+    def distribute(
+        self, lists: Lists, segments: Segments, copies: Copies, child_start: np.ndarray, out: Lists
+    ) -> None:
+        """Write the copies of the segments' entries, stably, to their children's segments."""

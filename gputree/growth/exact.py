@@ -1,0 +1,31 @@
+"""The stores of exact trees, on the list kernels that go with a kernel set."""
+
+from gputree.backends.arrays import Array
+from gputree.backends.generic.lists import GenericListKernels
+from gputree.backends.lists import ListKernels
+from gputree.backends.protocol import Kernels
+from gputree.backends.statistics import Targets
+from gputree.data.table import Table
+from gputree.growth.sliq_store import SliqStore
+from gputree.growth.sorted_table import SortedTable
+from gputree.growth.sprint_store import SprintStore
+
+STORES: dict[str, type[SliqStore | SprintStore]] = {"sliq": SliqStore, "sprint": SprintStore}
+
+
+def exact_store(
+    method: str,
+    kernels: Kernels,
+    table: Table,
+    targets: Targets,
+    y: Array | None,
+    feature_share: float = 1.0,
+) -> SliqStore | SprintStore:
+    """Ready for `begin`, which sorts. Lists are the same whatever share of them a node tries."""
+    store = STORES[method](kernels, SortedTable(list_kernels(kernels), table, targets.layout))
+    store.load(targets, y)
+    return store
+
+
+def list_kernels(kernels: Kernels) -> ListKernels:
+    return GenericListKernels(kernels.arrays)
