@@ -111,7 +111,8 @@ class Examples:
             return recipe.task == "regression"
         values = self.table.distinct(self.target, _MOST_NUMBERED_CLASSES + 1)
         whole = all(value.is_integer() and abs(value) < 2**53 for value in values)
-        return not whole or len(values) > _MOST_NUMBERED_CLASSES
+        repeated = max(self.table.n_rows // 2, 2)
+        return not whole or len(values) > min(_MOST_NUMBERED_CLASSES, repeated)
 
     def _check_weights(self, labelled: str) -> None:
         column = self.target + 1

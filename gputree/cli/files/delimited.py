@@ -8,6 +8,7 @@ copy or names the line at fault.
 import codecs
 import csv
 import gzip
+import re
 import zlib
 from collections import Counter, deque
 from collections.abc import Iterator
@@ -42,6 +43,7 @@ class DelimitedFile(Source):
             "".encode(form.encoding)  # refuses codecs that are not for text
         except LookupError:
             raise ValueError(f"--encoding {form.encoding!r} is not a known encoding") from None
+        self._is_regular = self._is_utf8 and not form.skip_footer  # as far as is known
         self._separator = self._choose_separator()
         self.decimal_comma_is_likely = self._separator == ";"
 
@@ -54,10 +56,13 @@ class DelimitedFile(Source):
         self.names = [cleaned(name) for name in header]
         self.types = ["VARCHAR"] * len(header)
         self._is_copy = False
-        if header_line > 1 or form.skip_footer or not self._is_utf8:
+        if header_line > 1 or not self._is_regular:
             self._read_a_regular_copy()
-        else:
-            self._create_view(path, self._separator, gzipped)
+            return
+        if gzipped:  # DuckDB does not look at the checksum
+            with self._open() as file:
+                deque(iter(lambda: file.read(1 << 20), ""), maxlen=0)
+        self._create_view(path, self._separator, gzipped)
 
     def head(self, position: int) -> list[str]:
         rows = self._head[: max(len(self._head) - (self.form.skip_footer or 0), 0)]
@@ -134,7 +139,7 @@ class DelimitedFile(Source):
         """The rows that are not empty."""
         skipped = self.form.skip_rows
         with self._open() as file:
-            lines = islice(file, skipped, None)
+            lines = self._without_padded_quotes(islice(file, skipped, None), separator)
             reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
             line = skipped + 1
             try:
@@ -147,6 +152,13 @@ class DelimitedFile(Source):
                     f"line {line} of {self.path} has a quote that is not closed or not doubled, "
                     f"or a cell of over {_LONGEST_LINE:,} characters ({error})"
                 ) from None
+
+    def _without_padded_quotes(self, lines: Iterator[str], separator: str) -> Iterator[str]:
+        """`csv` refuses spaces after a quoted cell, and DuckDB misreads two before one."""
+        after_quote = re.compile(f'(?<!")" +(?=[{re.escape(separator)}\r\n]|$)')
+        for line in lines:
+            self._is_regular &= '  "' not in line
+            yield after_quote.sub('"', line) if '" ' in line and separator != " " else line
 
     def _choose_separator(self) -> str:
         given = self.form.separator

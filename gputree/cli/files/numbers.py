@@ -14,12 +14,13 @@ _OTHER_MARK = {".": ",", ",": "."}
 def _pattern(mark: str) -> str:
     groups = f"[1-9][0-9]{{0,2}}([{_OTHER_MARK[mark]}{_GROUP_MARKS}][0-9]{{3}})+"
     digits = f"(([0-9]+|{groups})([{mark}][0-9]*)?|[{mark}][0-9]+)"
-    return f"[-+{_MINUS}]?({digits}([eE][-+]?[0-9]+)?|(?i:inf|infinity))"
+    signed = f"[-+{_MINUS}]?({digits}([eE][-+]?[0-9]+)?|(?i:inf|infinity))"
+    return f"{signed}|[(]{digits}[)]|{digits}-"  # the last two are accountants' negatives
 
 
 _WITH_MARK = {mark: re.compile(_pattern(mark)) for mark in _OTHER_MARK}
 _ANY = f"(?:{_pattern('.')}|{_pattern(',')})"
-_NUMBER = re.compile(rf"{_ANY}|\({_ANY}\)|{_ANY}-")  # accountants' negatives are refused, not text
+_NUMBER = re.compile(_ANY)
 _WITH_UNIT = re.compile(rf"[-+]?(?P<before>[$€£¥₹]) ?{_ANY}|{_ANY}\s?(?P<after>[^\d\s.,+-]{{1,8}})")
 _PADDED = re.compile(r"0[0-9]+")
 _WHOLE = re.compile(r"(0|-?[1-9][0-9]{0,17})([.,]0{1,2})?")
@@ -58,20 +59,17 @@ def witnesses(texts: Iterable[str]) -> dict[str, str]:
 
 
 def number_sql(cell: str, mark: str | None, unit: str | None) -> str:
-    """SQL for a text cell's number, or NULL. With no known mark, no digits may be grouped."""
+    """SQL for a text cell's number, or NULL. With no known mark, a comma cannot be read."""
     if unit:
         cell = f"replace({cell}, {literal(unit)}, '')"
     text = f"replace({trimmed(cell)}, '{_MINUS}', '-')"
+    fits = f"regexp_full_match({text}, {literal(_pattern(mark or '.'))})"
     if mark is None:
-        spelled_out = f"try_cast({text} AS DOUBLE)"
-    else:
-        group_marks = literal(f"[{_OTHER_MARK[mark]}{_GROUP_MARKS}]")
-        plain = f"replace(regexp_replace({text}, {group_marks}, '', 'g'), ',', '.')"
-        spelled_out = (
-            f"CASE WHEN regexp_full_match({text}, {literal(_pattern(mark))}) "
-            f"THEN try_cast({plain} AS DOUBLE) END"
-        )
-    # The plain cast is many times faster, and leaves few cells for the pattern.
+        fits += f" AND NOT contains({cell}, ',')"
+    signed = rf"regexp_replace({text}, '^[(](.*)[)]$|^(.*)-$', '-\1\2')"
+    group_marks = literal(f"[{_OTHER_MARK[mark or '.']}{_GROUP_MARKS}]")
+    plain = f"replace(regexp_replace({signed}, {group_marks}, '', 'g'), ',', '.')"
+    # A bare cast is many times faster, and leaves few cells for the pattern.
     if mark == ",":
         cell = f"CASE WHEN NOT contains({cell}, '.') THEN replace({cell}, ',', '.') END"
-    return f"coalesce(try_cast({cell} AS DOUBLE), {spelled_out})"
+    return f"coalesce(try_cast({cell} AS DOUBLE), try_cast(if({fits}, {plain}, NULL) AS DOUBLE))"

@@ -174,19 +174,20 @@ class Table:
         row = self.first_row(f"stray{column} NOT NULL")
         text = self._database.rows(f"SELECT stray{column} FROM cells WHERE rowid = {row - 1}")[0][0]
         name, text = self.names[column], text.strip(SPACES)
-        fixes = [f"--missing {shlex.quote(text)}" if text.isprintable() and len(text) < 40 else ""]
+        fixes = [f"--missing {shlex.quote(text)}"] if text.isprintable() and len(text) < 40 else []
         if reading.kind == "datetime":
             fixes.append("--date-format")
         elif reading.kind == "numeric" and numbers.witnesses([text]):
             fixes = ["--decimal . or --decimal ,"]
         elif reading.kind == "numeric" and numbers.unit_of(text) and not reading.unit:
-            fixes.insert(0, f"--numeric {shlex.quote(name)} to drop the unit")
+            fixes.insert(0, f"--numeric {shlex.quote(name)} (which drops the unit)")
         if self.requests[column].kind is None:
             fixes.append(f"--categorical {shlex.quote(name)}")
+        advice = f", or give {' or '.join(fixes)}" if fixes else ""
         others = [self.names[other] for other in faulty[1:]]
         raise ValueError(
             f"column {name!r} of {self.source.path} holds {KIND_WORDS[reading.kind]}, but row "
-            f"{row:,} has {text[:60]!r}: {', or give '.join(['correct it', *filter(None, fixes)])}"
+            f"{row:,} has {text[:60]!r}: correct it{advice}"
             + (f". Such cells are also in {listed(others, 5)}" if others else "")
         )
 

@@ -78,7 +78,8 @@ def _write_parquet(out: Path, header: dict[str, str], batches: Batches) -> None:
         rows = database.scratch / "rows.csv"
         with rows.open("w", encoding="utf-8", newline="") as file:
             _write_rows(file, ",", batches, guard=False)
-        columns = ", ".join(f"{literal(name)}: {literal(kind)}" for name, kind in header.items())
+        types = {name: kind.replace('"NULL"', "VARCHAR") for name, kind in header.items()}
+        columns = ", ".join(f"{literal(name)}: {literal(kind)}" for name, kind in types.items())
         database.rows(
             f"""COPY (FROM read_csv(
                 {path_literal(rows)}, columns = {{{columns}}}, auto_detect = false,
