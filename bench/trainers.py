@@ -91,6 +91,7 @@ def lightgbm_tree(max_depth: int) -> Trainer:
         min_data_in_leaf=1,
         min_sum_hessian_in_leaf=0,
         force_col_wise=True,  # one tree does not repay trying both layouts
+        histogram_pool_size=32,  # MB: faster than a histogram for every leaf
     )
 
 
