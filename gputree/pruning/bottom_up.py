@@ -39,6 +39,23 @@ def training_errors(tree: Tree) -> np.ndarray:
     return tree.weight * (1.0 - tree.value.max(axis=1))
 
 
+def not_in_children(tree: Tree, amounts: np.ndarray) -> np.ndarray:
+    """Each node's amount less those of its children."""
+    rest = amounts.copy()
+    rest[~tree.is_leaf] -= child_sums(tree, slice(0, tree.n_nodes), amounts)
+    return rest
+
+
+def stopped_training(tree: Tree) -> tuple[np.ndarray, np.ndarray]:
+    """The training weight that ends at each node, and how much of it is misclassified.
+
+    Rows end at a test when it has no branch for them, as in ID3 when the value is missing.
+    """
+    by_class = np.maximum(not_in_children(tree, tree.value * tree.weight[:, None]), 0.0)
+    weight = by_class.sum(axis=1)
+    return weight, weight - by_class[np.arange(tree.n_nodes), tree.value.argmax(axis=1)]
+
+
 def cases_per_weight(tree: Tree) -> float:
     """Weights count as cases, but are scaled up if they average under 1, as normalised ones do."""
     return max(1.0, tree.n_rows[0] / tree.weight[0])

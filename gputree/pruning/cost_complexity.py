@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gputree.model import Tree
-from gputree.pruning.bottom_up import cheaper_as_leaf, child_sums
+from gputree.pruning.bottom_up import cheaper_as_leaf, not_in_children
 
 TIE = 1 + 1e-9  # an alpha read off the path must prune its own step, whatever the rounding
 
@@ -53,7 +53,7 @@ def pruning_path(tree: Tree) -> Path:
     gains = np.array(gain)[tops]
     alphas = gains / np.array(size)[tops]
     order = np.lexsort((tops, alphas))
-    leaves = _risks(tree)[tree.is_leaf].sum()
+    leaves = _stopped_risks(tree).sum()
     return Path(
         np.concatenate([[0.0], alphas[order]]),
         np.concatenate([[leaves], gains[order]]).cumsum(),
@@ -69,12 +69,12 @@ def _test_alphas(tree: Tree, tops: np.ndarray, alphas: np.ndarray) -> np.ndarray
     return np.where(tree.is_leaf, 0.0, test_alphas)
 
 
-def _risks(tree: Tree) -> np.ndarray:
-    return tree.weight / tree.weight[0] * tree.impurity
+def _stopped_risks(tree: Tree) -> np.ndarray:
+    """The risk of the training rows that end at each node, be it a leaf or a test."""
+    return not_in_children(tree, tree.weight) / tree.weight[0] * tree.impurity
 
 
 def _gains(tree: Tree) -> np.ndarray:
-    """The risk that each test removes."""
-    risks, gains = _risks(tree), np.zeros(tree.n_nodes)
-    gains[~tree.is_leaf] = risks[~tree.is_leaf] - child_sums(tree, slice(0, tree.n_nodes), risks)
-    return np.maximum(gains, 0.0)
+    """The risk, which is impurity times share of the weight, that each test removes."""
+    risks = tree.weight / tree.weight[0] * tree.impurity
+    return np.maximum(not_in_children(tree, risks) - _stopped_risks(tree), 0.0)

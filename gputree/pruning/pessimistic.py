@@ -5,7 +5,13 @@ from statistics import NormalDist
 import numpy as np
 
 from gputree.model import Tree
-from gputree.pruning.bottom_up import TOLERANCE, cases_per_weight, cheaper_as_leaf, training_errors
+from gputree.pruning.bottom_up import (
+    TOLERANCE,
+    cases_per_weight,
+    cheaper_as_leaf,
+    stopped_training,
+    training_errors,
+)
 
 SLACK = 0.1  # a subtree must save more estimated errors than this to stay
 
@@ -34,4 +40,6 @@ def prune_pessimistic(tree: Tree, confidence: float = 0.25) -> Tree:
     """Replace subtrees by leaves. A lower `confidence` prunes more."""
     cases = cases_per_weight(tree)
     leaf_cost = estimated_errors(tree.weight * cases, training_errors(tree) * cases, confidence)
-    return tree.collapsed(cheaper_as_leaf(tree, leaf_cost, slack=SLACK + TOLERANCE))
+    weight, errors = stopped_training(tree)
+    test_cost = estimated_errors(weight * cases, errors * cases, confidence)
+    return tree.collapsed(cheaper_as_leaf(tree, leaf_cost, test_cost, SLACK + TOLERANCE))

@@ -10,7 +10,7 @@ from gputree.backends.packed import pack
 from gputree.data.placement import to_host
 from gputree.growth.source import RowSource, TableSource
 from gputree.model import Tree
-from gputree.pruning.bottom_up import child_sums
+from gputree.pruning.bottom_up import not_in_children
 from gputree.pruning.cost_complexity import TIE, Path, pruning_path
 from gputree.pruning.validation import Losses
 
@@ -26,8 +26,7 @@ class Trial(NamedTuple):
         """The mean loss of the tree when pruned at each alpha."""
         tree, losses = self.tree, Losses.of(self.tree, self.rows)
         tests = ~tree.is_leaf
-        below = child_sums(tree, slice(0, tree.n_nodes), losses.as_leaf)
-        change = losses.stopped[tests] + below - losses.as_leaf[tests]
+        change = (losses.stopped - not_in_children(tree, losses.as_leaf))[tests]
         lasting = -self.path.test_alphas[tests]
         order = np.argsort(lasting, kind="stable")
         by_n_tests = np.concatenate([losses.as_leaf[:1], change[order]]).cumsum()

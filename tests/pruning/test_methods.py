@@ -68,6 +68,20 @@ def test_normalised_weights_prune_as_unit_weights_do(prune):
     assert len(set(sizes)) > 3
 
 
+def test_rows_that_stop_at_a_test_are_no_gain():
+    # Both children are as mixed as the root, which keeps 80 of its 100 rows.
+    tree = replace(
+        tree_of_shape([2, 0, 0], np.random.default_rng(0)),
+        value=np.full((3, 2), [0.7, 0.3]),
+        weight=np.array([100.0, 10, 10]),
+        n_rows=np.array([100, 10, 10]),
+        impurity=np.full(3, 0.42),
+    )
+    for pruned in prune_mdl(tree), prune_pessimistic(tree), prune_at(tree, 1e-9):
+        assert pruned.n_nodes == 1
+    assert pruning_path(tree).impurities == pytest.approx([0.42, 0.42])
+
+
 @pytest.mark.parametrize("tree", TREES[:20])
 def test_every_step_of_the_path_is_the_cheapest_subtree(tree):
     path, risk = pruning_path(tree), tree.weight * tree.impurity / tree.weight[0]
