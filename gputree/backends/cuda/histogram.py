@@ -80,7 +80,7 @@ def build_histograms(
     runtime.launch(
         "histogram.cu", "clear_slots", slot_grid, THREADS, (filled, data.pool, slot_cells)
     )
-    if tiles.count:
+    if tiles.n_blocks:
         arguments = (
             *(tiled, filled, len(slots), tile_rows),
             *(data.rows, data.binned.by_row, n_features),
@@ -88,7 +88,7 @@ def build_histograms(
             *(data.pool, last_argument),
         )
         shared_bytes = group_words * word_bytes(layout)
-        grid = tiles.count, n_groups
+        grid = tiles.n_blocks, n_groups
         runtime.launch("histogram.cu", kernel, grid, threads, arguments, shared_bytes)
     if subtract_from.max() != NO_SLOT:
         subtraction = filled, parents, data.pool, slot_cells

@@ -53,7 +53,7 @@ def upload(runtime: CudaRuntime, *parts: np.ndarray) -> list[Array]:
 
 class Tiles(NamedTuple):
     segments: np.ndarray  # a table of `TiledSegment`s
-    count: int
+    n_blocks: int
 
 
 def tile(segments: Segments, tile_rows: int) -> Tiles:

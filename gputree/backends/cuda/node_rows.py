@@ -42,7 +42,7 @@ def partition(
     routing: Routing,
 ) -> Array:
     tiles, n_nodes = tile(segments, PARTITION_TILE_ROWS), len(destination)
-    if not tiles.count:
+    if not tiles.n_blocks:
         return runtime.full(n_nodes, 0, runtime.xp.int64)
     level_ranges = routing.level_start[:-1], routing.level_start[1:]
     routes = table(destination, routing.feature, routing.low, routing.missing_branch, *level_ranges)
@@ -50,7 +50,7 @@ def partition(
     *tables, n_left, n_right = upload(runtime, tiles.segments, routes, levels, zeros, zeros)
     by_column = data.binned.by_column
     arguments = *tables, n_left, n_right, n_nodes, data.rows, by_column, by_column.shape[1]
-    runtime.launch("node_rows.cu", "partition", (tiles.count,), THREADS, arguments)
+    runtime.launch("node_rows.cu", "partition", (tiles.n_blocks,), THREADS, arguments)
     return n_left
 
 
@@ -65,11 +65,11 @@ def spread(
 ) -> Spread:
     tiles, n_nodes = tile(segments, SPREAD_TILE_ROWS), len(centre)
     found = table(np.full(n_nodes, ORDERED_INFINITY), ~ORDERED_INFINITY, 0)
-    if tiles.count:
+    if tiles.n_blocks:
         frames = table(np.asarray(centre, np.float64), np.asarray(scale, np.float64))
         *tables, spreads = upload(runtime, tiles.segments, frames, found)
         weights = targets.amounts if targets.layout.weighted else None
         arguments = *tables, spreads, n_nodes, SPREAD_TILE_ROWS, rows, *runtime.strided(y), weights
-        runtime.launch("node_rows.cu", "spread", (tiles.count,), THREADS, arguments)
+        runtime.launch("node_rows.cu", "spread", (tiles.n_blocks,), THREADS, arguments)
         found = runtime.get(spreads).reshape(found.shape)
     return Spread(from_ordered(found[:, 0]), from_ordered(found[:, 1]), found[:, 2])
