@@ -1,0 +1,117 @@
+"""Boosting's passes over rows. Fused kernels repeat these float64 operations in the same order."""
+
+import math
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from gputree.backends.arrays import Array, Arrays
+from gputree.backends.generic.gains import LN2, log2, sum_in_order
+from gputree.backends.generic.runs import expand
+from gputree.backends.protocol import Segments
+
+LOG2_E = 1.4426950408889634
+LN2_HIGH, LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10  # multiples of the first are exact
+EXP_SERIES = tuple(1.0 / math.factorial(power) for power in range(13, -1, -1))
+LOWEST_POWER = -700.0  # its exponential is still a normal number
+
+
+class LossKind(IntEnum):
+    SQUARED_ERROR = 0
+    QUANTILE = 1
+    LOGISTIC = 2
+    SOFTMAX = 3
+
+
+class GradientRule(NamedTuple):
+    """How a row's target and score become its integer amounts."""
+
+    loss: int  # a LossKind
+    label: int  # the class that the score speaks for
+    quantile: float
+    gradient_scale: float
+    hessian_scale: float
+
+
+def exp(arrays: Arrays, x: Array) -> Array:
+    """For x <= 0, from basic arithmetic, as libraries differ in the last bit."""
+    xp = arrays.xp
+    x = xp.maximum(x, LOWEST_POWER)
+    twos = xp.round(x * LOG2_E)
+    rest = (x - twos * LN2_HIGH) - twos * LN2_LOW
+    series = rest * EXP_SERIES[0] + EXP_SERIES[1]
+    for coefficient in EXP_SERIES[2:]:
+        series *= rest
+        series += coefficient
+    return arrays.ldexp(series, xp.astype(twos, xp.int32))
+
+
+def logistic(arrays: Arrays, score: Array) -> tuple[Array, Array]:
+    """The probabilities of the first and the second class, from the log odds of the second."""
+    xp = arrays.xp
+    odds = exp(arrays, -xp.abs(score))
+    likelier = 1.0 / (1.0 + odds)
+    other, second_leads = odds * likelier, score > 0.0
+    return xp.where(second_leads, other, likelier), xp.where(second_leads, likelier, other)
+
+
+class BoostingKernels:
+    """The generic set. Scores are float64 (scores, rows) in C order, or one row of that."""
+
+    def __init__(self, arrays: Arrays) -> None:
+        self.arrays = arrays
+
+    def log_sum_exp(self, scores: Array) -> Array:
+        """Per row. A lone score is a log odds, and so has a score of 0 beside it."""
+        arrays, xp = self.arrays, self.arrays.xp
+        if scores.shape[0] == 1:
+            scores = xp.concat([xp.zeros_like(scores), scores])
+        top = xp.max(scores, axis=0)
+        return top + log2(arrays, sum_in_order(exp(arrays, scores - top))) * LN2
+
+    def gradients(
+        self,
+        rule: GradientRule,
+        y: Array,
+        weight: Array | None,
+        score: Array,
+        log_sum: Array | None,
+        amounts: Array,
+    ) -> None:
+        """Write each row's negative gradient, and its hessian if `amounts` has a second column.
+
+        `y` holds uint16 labels or float64 numbers, and `log_sum` is the softmax's `log_sum_exp`.
+        """
+        xp = self.arrays.xp
+        pull, hessian = self._derivatives(rule, y, score, log_sum)
+        if weight is not None:
+            pull, hessian = pull * weight, hessian * weight
+        amounts[:, 0] = xp.astype(xp.round(pull * rule.gradient_scale), xp.int64)
+        if amounts.shape[1] == 2:
+            whole = xp.maximum(xp.round(hessian * rule.hessian_scale), 1.0)  # no row is weightless
+            amounts[:, 1] = xp.astype(whole, xp.int64)
+
+    def add_to_segments(
+        self, rows: Array, segments: Segments, values: np.ndarray, score: Array
+    ) -> None:
+        """Add each segment's value to the score of its rows. No row is in two segments."""
+        arrays, xp = self.arrays, self.arrays.xp
+        owner, position = expand(arrays, segments)
+        arrays.add_at(score, xp.take(rows, position), xp.take(arrays.put(values), owner))
+
+    def _derivatives(
+        self, rule: GradientRule, y: Array, score: Array, log_sum: Array | None
+    ) -> tuple[Array, Array]:
+        arrays, xp = self.arrays, self.arrays.xp
+        if rule.loss == LossKind.SQUARED_ERROR:
+            return y - score, xp.ones_like(score)
+        if rule.loss == LossKind.QUANTILE:
+            above, below = (xp.astype(side, xp.float64) for side in (y > score, y < score))
+            return above * rule.quantile + below * (rule.quantile - 1.0), xp.ones_like(score)
+        if rule.loss == LossKind.LOGISTIC:
+            others, own = logistic(arrays, score)
+        else:
+            own = exp(arrays, score - log_sum)
+            others = 1.0 - own
+        return xp.where(y == rule.label, others, -own), own * others

@@ -1,0 +1,23 @@
+"""What the estimators of many trees share."""
+
+from typing import Any
+
+from gputree.backends.arrays import Array
+from gputree.estimators.base import TreeEstimator
+from gputree.estimators.parameters import Rule, one_of, whole
+from gputree.growth.source import BINNED_METHODS
+
+MAX_ESTIMATORS = 1_000_000
+_BINNED = one_of("auto", *BINNED_METHODS)
+ENSEMBLE_RULES = {
+    "n_estimators": whole(1, MAX_ESTIMATORS),
+    "tree_method": Rule(_BINNED.accepts, f"{_BINNED.wording} (ensembles grow on bins)"),
+}
+
+
+class Ensemble(TreeEstimator):
+    n_estimators: int
+
+    def apply(self, X: Any) -> Array:
+        """(rows, trees): the node where each row ends; nodes are numbered breadth-first."""
+        return self._predict(X, self._fitted().stops)
