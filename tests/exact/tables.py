@@ -18,8 +18,8 @@ def mixed_table(rng, n_rows, levels=(3, 12), dtype=np.float64):
         *(np.where(rng.random(n_rows) < 0.1, np.nan, rng.integers(0, k, n_rows)) for k in levels),
     ]
     schema = [Column(f"x{j}") for j in range(4)]
-    schema += [Column(f"c{k}", "category", tuple(range(k))) for k in levels]
-    return Table(Schema(tuple(schema)), np.column_stack(columns).astype(dtype))
+    schema += [Column(f"c{k}", "categorical", tuple(range(k))) for k in levels]
+    return Table(Schema(tuple(schema), True), np.column_stack(columns).astype(dtype))
 
 
 def outcomes(rng, table, n_classes, weighted):
