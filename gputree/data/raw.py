@@ -12,6 +12,7 @@ from gputree.backends.arrays import Array
 from gputree.data.columns import NamedColumns, RawColumn, column_length
 from gputree.data.frames import frame_columns, object_column
 from gputree.data.placement import from_dlpack, gpu_of
+from gputree.model import Schema
 
 MAX_ROWS = 2**31 - 1  # row numbers are 32-bit
 
@@ -44,6 +45,8 @@ class RawTable(NamedTuple):
 def read_table(X: Any, allow_empty: bool = False) -> RawTable:
     if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "fiub":
         table = RawTable(len(X), None, X)
+    elif isinstance(X, RawTable):
+        table = X
     elif isinstance(X, NamedColumns):
         table = _from_columns(list(X.columns), list(X.columns.values()))
     elif (frame := frame_columns(X)) is not None:
@@ -59,6 +62,15 @@ def read_table(X: Any, allow_empty: bool = False) -> RawTable:
             f"X has over {MAX_ROWS:,} rows: pass it in parts, with fit_batches or Dask"
         )
     return table
+
+
+def check_columns(names: list[str] | None, n_features: int, schema: Schema) -> None:
+    """Columns must be those of training, in the same order, as far as names can tell."""
+    if n_features != len(schema.columns):
+        raise ValueError(f"X has {n_features} columns, but training had {len(schema.columns)}")
+    for given, trained in zip(names or (), schema.given_names or (), strict=False):
+        if given != trained:
+            raise ValueError(f"X has the column {given!r} where training had {trained!r}")
 
 
 def _from_columns(names: Sequence[Any], columns: list[RawColumn]) -> RawTable:

@@ -58,6 +58,18 @@ def kind_of(column: RawColumn) -> Kind:
     return "datetime" if column.dtype.kind == "M" else "numeric"
 
 
+def as_numbers(column: RawColumn) -> np.ndarray:
+    """Times become seconds. Categories give their codes, which mean nothing outside the column."""
+    if isinstance(column, tuple):
+        return column[0]
+    if column.dtype.kind == "m":
+        return column / np.timedelta64(1, "s")
+    if column.dtype.kind != "M":
+        return column
+    whole = column.astype("datetime64[s]")  # apart from the fraction, so the unit cannot matter
+    return whole.astype(np.int64) + (column - whole) / np.timedelta64(1, "s")
+
+
 def as_categories(column: RawColumn) -> Categories:
     if isinstance(column, Categories):
         return column

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gputree.backends.arrays import HOST, Array, Arrays
-from gputree.data.columns import Categories, Flags, RawColumn
+from gputree.data.columns import Categories, RawColumn
 from gputree.data.placement import library_of, place, to_host
 from gputree.data.raw import RawTable
-from gputree.data.survey import as_categories, kind_of
+from gputree.data.survey import as_categories, as_numbers, kind_of
 from gputree.model import Column, Schema
 
 HOST_BLOCK_CELLS = 1 << 21
@@ -108,18 +108,11 @@ def _numbers(raw: RawColumn, column: Column) -> Array:
                 f"as {raw.levels[raw.codes.max()]!r}"
             )
         return np.array([*([] if text else raw.levels), np.nan], np.float64)[raw.codes]
-    if isinstance(raw, Flags):
-        return raw.values
-    if raw.dtype.kind == "m":
-        return raw / np.timedelta64(1, "s")
-    if kind_of(raw) != "datetime":
-        return raw
-    if column.kind != "datetime":
+    if kind_of(raw) == "datetime" and column.kind != "datetime":
         raise ValueError(
             f"column {column.name!r} was {column.kind} in training, but now holds dates"
         )
-    whole = raw.astype("datetime64[s]")  # apart from the fraction, so that the unit cannot matter
-    return whole.astype(np.int64) + (raw - whole) / np.timedelta64(1, "s")
+    return as_numbers(raw)
 
 
 def _codes(given: Categories, column: Column) -> np.ndarray:

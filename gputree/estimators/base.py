@@ -1,7 +1,8 @@
 """What all estimators share: checking input, choosing a backend, predicting and saving."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -16,15 +17,17 @@ from gputree.backends.protocol import Kernels
 from gputree.data.columns import NamedColumns
 from gputree.data.dataset import Dataset, Outcomes
 from gputree.data.placement import from_dlpack, gpu_context, library_of, to_gpu, to_host
-from gputree.data.raw import RawTable, read_table
+from gputree.data.raw import RawTable, check_columns, read_table
 from gputree.data.survey import schema_from, survey_columns
 from gputree.data.table import Table
-from gputree.estimators import persistence
-from gputree.estimators.parameters import Rule, check_parameters
+from gputree.distributed.stream import Stream
+from gputree.estimators import parts, persistence
+from gputree.estimators.parameters import Rule, check_parameters, is_whole
 from gputree.estimators.predictor import Predictor
 from gputree.growth.source import BINNED_METHODS, RowSource, TableSource
-from gputree.model import Model, Schema
+from gputree.model import Model
 
+MEMORY_LIMIT = 1 << 30
 MAX_EXACT_LEVELS = 4096  # categories per column that the exact methods tell apart
 
 
@@ -33,6 +36,7 @@ class TreeEstimator(BaseEstimator):
 
     _rules: ClassVar[Mapping[str, Rule]] = {}
     _classifies: ClassVar[bool]
+    _trains_on_parts: ClassVar[bool] = True
 
     tree_method: str
     max_bins: int
@@ -46,16 +50,44 @@ class TreeEstimator(BaseEstimator):
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, *, X_val: Any = None, y_val: Any = None
     ) -> Self:
-        """Train on a table. `X_val` and `y_val` serve pruning or early stopping."""
+        """Train on a table or a Dask collection. `X_val` serves pruning or early stopping."""
         self._check_parameters()
+        if parts.is_dask(X):
+            return self._fit_dask(X, y, sample_weight, X_val, y_val)
         raw = read_table(X)
         with gpu_context(raw.gpu):
-            source, method, class_factors = self._table_source(raw, y, sample_weight)
-            validation = self._validation_source(
-                source.kernels, source, X_val, y_val, class_factors
-            )
+            source, method, factors = self._table_source(raw, y, sample_weight)
+            validation = self._validation_source(source.kernels, source, X_val, y_val, factors)
         with source.kernels.arrays.active():
+            streams = self._trains_on_parts and method in BINNED_METHODS and raw.gpu is None
+            if streams and parts.outgrows_gpu(self, source):
+                batches = parts.slices_of(raw, y, sample_weight)
+                return self.fit_batches(batches, X_val=X_val, y_val=y_val)
             return self._fit_source(source, validation, method, source.kernels.arrays.name)
+
+    def fit_batches(
+        self,
+        source: Callable[[], Iterable[Any]],
+        *,
+        X_val: Any = None,
+        y_val: Any = None,
+        validation_source: Callable[[], Iterable[Any]] | None = None,
+        memory_limit: int = MEMORY_LIMIT,
+    ) -> Self:
+        """Train on a table too large for memory, with the result that `fit` would give.
+
+        Each call of `source()` returns a fresh iterator of the same `(X, y)` or `(X, y, weight)`
+        batches. `memory_limit` bounds, in bytes, what training holds besides the current batch.
+        """
+        self._check_parameters()
+        parts.check_trains_on_parts(self)
+        if not is_whole(memory_limit) or memory_limit < 1:
+            raise ValueError(f"memory_limit must be a number of bytes, not {memory_limit!r}")
+        validation = None if validation_source is None else Stream(validation_source, memory_limit)
+        if validation is not None and (X_val is not None or y_val is not None):
+            raise ValueError("give either validation_source, or X_val and y_val")
+        parts.fit_parts(self, Stream(source, memory_limit), X_val, y_val, validation)
+        return self
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON, for `gputree.load`."""
@@ -93,6 +125,17 @@ class TreeEstimator(BaseEstimator):
     def _max_levels(self, method: str) -> int:
         return self.max_bins if method in BINNED_METHODS else MAX_EXACT_LEVELS
 
+    def _work_size(self, n_rows: int, n_features: int, n_classes: int) -> int:
+        return n_rows * n_features * max(n_classes, 2) * getattr(self, "n_estimators", 1)
+
+    def _fit_dask(self, X: Any, y: Any, sample_weight: Any, X_val: Any, y_val: Any) -> Self:
+        from gputree.distributed.collections import cluster_of
+
+        parts.check_trains_on_parts(self)
+        validation = cluster_of(X_val, y_val) if parts.is_dask(X_val) else None
+        parts.fit_parts(self, cluster_of(X, y, sample_weight), X_val, y_val, validation)
+        return self
+
     def _table_source(
         self, raw: RawTable, y: Any, sample_weight: Any
     ) -> tuple[TableSource, str, np.ndarray | None]:
@@ -108,9 +151,7 @@ class TreeEstimator(BaseEstimator):
         weight = outcomes.weight_of_all(raw.n_rows) if has_levels else None
         surveys = survey_columns(raw, self.categorical_features, weight)
         schema = schema_from(surveys, raw.given_names is not None, self._max_levels(method))
-        size = (
-            n_rows * raw.n_features * max(outcomes.n_classes, 2) * getattr(self, "n_estimators", 1)
-        )
+        size = self._work_size(n_rows, raw.n_features, outcomes.n_classes)
         kernels = self._kernels(select.Work(n_rows, size, raw.gpu))
         return TableSource(kernels, Dataset.encode(raw, schema, outcomes)), method, class_factors
 
@@ -129,7 +170,7 @@ class TreeEstimator(BaseEstimator):
             return None
         try:
             raw = read_table(X_val)
-            _check_columns(raw, training.schema)
+            check_columns(raw.given_names, raw.n_features, training.schema)
             outcomes = Outcomes.read(y_val, None, raw.n_rows, self._classifies)
             outcomes = outcomes.under(training.classes).reweighted(class_factors)
             if not len(outcomes.y):
@@ -166,16 +207,18 @@ class TreeEstimator(BaseEstimator):
 
     def _predict(self, X: Any, compute: Callable[[Kernels, Table], Array]) -> Array:
         """What `compute` gives for X, on the GPU if X is there and otherwise on the host."""
+        if parts.is_dask(X):
+            return parts.predict_lazily(self, X, partial(self._predict, compute=compute))
         predictor, raw = self._fitted(), read_table(X)
         schema = predictor.model.schema
-        if raw.n_features != len(schema.columns) or raw.given_names != _given_names(schema):
+        if raw.n_features != len(schema.columns) or raw.given_names != schema.given_names:
             if isinstance(X, NamedColumns):
-                _check_columns(raw, schema)
+                check_columns(raw.given_names, raw.n_features, schema)
             else:  # scikit-learn's own errors and warnings
                 named_alike = raw.given_names is not None
                 shaped = X if named_alike else np.broadcast_to(0.0, (1, raw.n_features))
                 validate_data(self, shaped, reset=False, skip_check_array=True)
-                _check_columns(raw, schema)
+                check_columns(raw.given_names, raw.n_features, schema)
         gpu = raw.gpu
         kernels = self._kernels(select.Work(raw.n_rows, raw.n_rows * predictor.steps, gpu, True))
         arrays = kernels.arrays
@@ -189,6 +232,8 @@ class Classifier(ClassifierMixin, TreeEstimator):
 
     def predict(self, X: Any) -> Array:
         """The most probable class of each row; the first in `classes_` on a tie."""
+        if parts.is_dask(X):
+            return parts.predict_lazily(self, X, self.predict)
         labels = self._predict(X, self._fitted().labels)
         if self.classes_.dtype.kind not in "fiub" or isinstance(labels, np.ndarray):
             return self.classes_.take(to_host(labels))
@@ -225,19 +270,6 @@ class Regressor(RegressorMixin, TreeEstimator):
 def _on_host(*arrays: Any) -> list[Any]:
     on_gpu = "__cuda_array_interface__"
     return [to_host(from_dlpack(array)) if hasattr(array, on_gpu) else array for array in arrays]
-
-
-def _given_names(schema: Schema) -> list[str] | None:
-    return schema.names if schema.named else None
-
-
-def _check_columns(raw: RawTable, schema: Schema) -> None:
-    if raw.n_features != len(schema.columns):
-        raise ValueError(f"X has {raw.n_features} columns, but training had {len(schema.columns)}")
-    if schema.named and raw.given_names is not None:
-        for given, trained in zip(raw.given_names, schema.names, strict=True):
-            if given != trained:
-                raise ValueError(f"X has the column {given!r} where training had {trained!r}")
 
 
 def _shares(amounts: np.ndarray) -> np.ndarray:

@@ -66,7 +66,7 @@ class DecisionTreeClassifier(Classifier, Cart):
         pruning: str | None = None,
         validation_fraction: float = 0.2,
         cv: int = 5,
-        confidence: float = 0.25,
+        confidence: float = 0.05,
         tree_method: str = "auto",
         max_bins: int = 255,
         categorical_features: Any = None,

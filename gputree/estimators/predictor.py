@@ -11,9 +11,9 @@ from gputree.backends.generic.blend import blended_values, blends
 from gputree.backends.packed import PackedTrees, pack
 from gputree.backends.protocol import Kernels
 from gputree.data.table import Table
+from gputree.growth.tallies import BLEND_ROWS
 from gputree.model import Model
-
-BLEND_ROWS = 1 << 14  # a row may split into many pieces, so few are blended at once
+from gputree.model.model import BLEND_TIE
 
 
 class Predictor:
@@ -71,6 +71,8 @@ class Predictor:
         scores = self.scores(kernels, table)
         if self.model.combine == "sum" and scores.shape[1] == 1:
             return xp.astype(scores[:, 0] > 0.0, xp.int64)
+        if self.blends:
+            scores = xp.astype(scores >= xp.max(scores, axis=1, keepdims=True) - BLEND_TIE, xp.int8)
         return xp.argmax(scores, axis=1)
 
     def _on(self, arrays: Arrays) -> PackedTrees:

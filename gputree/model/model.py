@@ -8,6 +8,8 @@ import numpy as np
 from gputree.model.schema import Schema
 from gputree.model.tree import Tree
 
+BLEND_TIE = 1e-6  # blending rounds, so proportions this close count as equal
+
 
 @dataclass(frozen=True, eq=False)
 class Model:
@@ -20,7 +22,8 @@ class Model:
       score, the log odds of the second; more classes have one each, under a softmax.
 
     The label is the first class with the highest proportion or score. With one score it is the
-    second class if the score is above 0.
+    second class if the score is above 0. In a tree that blends rows it is the first class within
+    BLEND_TIE of the highest.
     """
 
     schema: Schema

@@ -40,6 +40,10 @@ class Schema:
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
 
+    @property
+    def given_names(self) -> list[str] | None:
+        return self.names if self.named else None
+
     @cached_property
     def has_categories(self) -> bool:
         return any(column.categorical for column in self.columns)

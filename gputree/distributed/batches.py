@@ -1,0 +1,154 @@
+"""Reading one batch, wherever it lies: first to survey it, then under the whole table's schema."""
+
+import hashlib
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gputree.backends.arrays import Array
+from gputree.data.columns import Categories, Flags, RawColumn
+from gputree.data.dataset import Dataset, Outcomes
+from gputree.data.fixed_point import Extent
+from gputree.data.hashing import lots
+from gputree.data.outcomes import read_vector, read_weights
+from gputree.data.placement import library_of, to_host
+from gputree.data.raw import RawTable, read_table
+from gputree.data.survey import ColumnSurvey, survey_columns
+from gputree.model import Schema
+
+CHECKSUM_WORDS = 512
+
+
+class Batch(NamedTuple):
+    X: Any
+    y: Any
+    weight: Any = None
+
+
+class HoldOut(NamedTuple):
+    """Keeps the rows whose lot lies inside [low, high), or those outside."""
+
+    seed: int
+    low: float
+    high: float
+    inside: bool
+    first_row: int  # the batch's, among the rows that are being divided
+
+    def rows(self, n_rows: int) -> np.ndarray:
+        lot = lots(self.seed, self.first_row, n_rows)
+        return np.flatnonzero(((self.low <= lot) & (lot < self.high)) == self.inside)
+
+
+class Labelling(NamedTuple):
+    """How y is read. The classes are known once all batches have been surveyed."""
+
+    classify: bool
+    classes: np.ndarray | None = None
+    class_factors: np.ndarray | None = None
+
+    def outcomes(self, batch: Batch, n_rows: int) -> Outcomes:
+        outcomes = Outcomes.read(batch.y, batch.weight, n_rows, self.classify)
+        return outcomes.under(self.classes).reweighted(self.class_factors)
+
+
+class BatchSurvey(NamedTuple):
+    names: list[str] | None
+    columns: list[ColumnSurvey | None]  # None for a column with no value
+    target: str | None
+    classes: np.ndarray | None
+    class_counts: np.ndarray | None
+    extent: Extent
+    checksum: bytes
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """All that is needed to turn one batch into its rows of the training set."""
+
+    number: int  # counted from 1
+    checksum: bytes
+    schema: Schema
+    labelling: Labelling
+    n_rows: int
+    first_row: int
+    hold_outs: tuple[HoldOut, ...] = ()
+
+    def read(self, batch: Batch) -> Dataset:
+        with naming_batch(self.number):
+            raw = read_table(batch.X, allow_empty=True)
+            if checksum(raw, batch) != self.checksum:
+                raise ValueError(
+                    "its rows are not those of the first pass. The source is read more than "
+                    "once, and must give the same batches in the same order each time"
+                )
+            dataset = Dataset.encode(raw, self.schema, self.labelling.outcomes(batch, raw.n_rows))
+        for hold_out in self.hold_outs:
+            dataset = dataset.take(hold_out.rows(dataset.table.n_rows))
+        return dataset
+
+
+@contextmanager
+def naming_batch(number: int) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, TypeError) as error:
+        kind = TypeError if isinstance(error, TypeError) else ValueError
+        raise kind(f"batch {number}: {error}") from error
+
+
+def survey_batch(
+    batch: Batch, number: int, labelling: Labelling, categorical_features: Any
+) -> tuple[BatchSurvey, RawTable, Outcomes]:
+    with naming_batch(number):
+        raw = read_table(batch.X, allow_empty=True)
+        outcomes = labelling.outcomes(batch, raw.n_rows)
+        columns = survey_columns(raw, categorical_features, outcomes.weight_of_all(raw.n_rows))
+        survey = BatchSurvey(
+            raw.given_names,
+            [None if _is_blank(raw.column(j)) else column for j, column in enumerate(columns)],
+            outcomes.name,
+            outcomes.classes,
+            outcomes.class_counts() if labelling.classify else None,
+            outcomes.extent(),
+            checksum(raw, batch),
+        )
+    return survey, raw, outcomes
+
+
+def checksum(raw: RawTable, batch: Batch) -> bytes:
+    """A digest of the cells at the speed of memory. It notices accidents, not forgeries."""
+    columns = [raw.cells] if raw.is_matrix else list(raw.cells)
+    columns.append(read_vector(batch.y, "y", raw.n_rows)[1])
+    if batch.weight is not None:
+        columns.append(read_weights(batch.weight, raw.n_rows))
+    digest = hashlib.blake2b(repr((raw.n_rows, raw.given_names)).encode())
+    for column in columns:
+        for sums in _word_sums(_plain(column)):
+            digest.update(to_host(sums).tobytes())
+    return digest.digest()
+
+
+def _plain(column: RawColumn) -> Array:
+    if isinstance(column, Categories):  # by level, as codes may be handed out in any order
+        keys = [zlib.crc32(ascii(level).encode()) for level in column.levels]
+        return np.array([*keys, 0], np.uint32).take(column.codes)
+    return column.values if isinstance(column, Flags) else column
+
+
+def _word_sums(array: Array) -> list[Array]:
+    """The row and column sums of the bytes laid out as a matrix of words, so order counts."""
+    octets = library_of(array).ravel(array, order="A").view(np.uint8)
+    whole = len(octets) - len(octets) % (8 * CHECKSUM_WORDS)
+    words = octets[:whole].view(np.uint64).reshape(-1, CHECKSUM_WORDS)
+    return [words.sum(axis=0), words.sum(axis=1), octets[whole:]]
+
+
+def _is_blank(column: RawColumn) -> bool:
+    if isinstance(column, Categories):
+        return not (column.codes[:1] >= 0).any() and not (column.codes >= 0).any()
+    values = column.values if isinstance(column, Flags) else column
+    return not (values[:1] == values[:1]).any() and not (values == values).any()

@@ -1,0 +1,78 @@
+"""Dask arrays and data frames: lining up their partitions, and predicting on them."""
+
+from collections.abc import Callable
+from typing import Any
+
+import dask
+import dask.array
+import numpy as np
+from distributed import get_client
+
+from gputree.data.placement import to_host
+from gputree.distributed.cluster import Cluster
+
+
+def cluster_of(X: Any, y: Any, sample_weight: Any = None) -> Cluster:
+    try:
+        client = get_client()
+    except ValueError as error:
+        raise RuntimeError(
+            "training on Dask collections needs a cluster: create a dask.distributed.Client first"
+        ) from error
+    given = {"y": y} if sample_weight is None else {"y": y, "sample_weight": sample_weight}
+    aligned = [_aligned(values, what, X) for what, values in given.items()]
+    # Unoptimised, so that what X and y share is computed once and their rows stay together.
+    return Cluster(client, [_partitions(each, optimise=False) for each in (X, *aligned)])
+
+
+def map_rows(X: Any, function: Callable[[Any], Any], example: np.ndarray) -> Any:
+    """A lazy array of `function`'s rows for each partition. `example` is its result for no rows."""
+    partitions = _partitions(X, optimise=True)
+    lengths = X.chunks[0] if isinstance(X, dask.array.Array) else [np.nan] * len(partitions)
+    shared, run = dask.delayed(function), dask.delayed(_unless_empty)
+    blocks = [
+        dask.array.from_delayed(
+            run(shared, rows, example), (length, *example.shape[1:]), meta=example
+        )
+        for rows, length in zip(partitions, lengths, strict=True)
+    ]
+    return dask.array.concatenate(blocks, allow_unknown_chunksizes=True)
+
+
+def _unless_empty(function: Callable[[Any], Any], rows: Any, example: np.ndarray) -> np.ndarray:
+    return to_host(function(rows)) if len(rows) else example
+
+
+def _partitions(collection: Any, optimise: bool) -> list[Any]:
+    if not isinstance(collection, dask.array.Array):
+        return collection.to_delayed(optimize_graph=True)
+    if collection.numblocks[1:] not in ((), (1,)):
+        collection = collection.rechunk({1: -1})
+    return collection.to_delayed(optimize_graph=optimise).ravel().tolist()
+
+
+def _aligned(values: Any, what: str, X: Any) -> Any:
+    """`values`, divided as the rows of X are."""
+    if values is None:
+        raise ValueError("this estimator requires y to be passed, but the target y is None")
+    if _has_known_lengths(X) and (
+        not dask.is_dask_collection(values) or _has_known_lengths(values)
+    ):
+        values = dask.array.asarray(values)
+        if len(values) != len(X):
+            raise ValueError(f"X has {len(X)} rows, but {what} has {len(values)}")
+        return values.rechunk({0: X.chunks[0]})
+    if not dask.is_dask_collection(values) or _n_partitions(values) != _n_partitions(X):
+        raise ValueError(
+            f"{what} must be a Dask collection with the same {_n_partitions(X)} partitions as X"
+        )
+    return values
+
+
+def _has_known_lengths(collection: Any) -> bool:
+    return isinstance(collection, dask.array.Array) and not np.isnan(collection.shape[0])
+
+
+def _n_partitions(collection: Any) -> int:
+    is_array = isinstance(collection, dask.array.Array)
+    return collection.numblocks[0] if is_array else collection.npartitions

@@ -1,0 +1,126 @@
+"""Fitting an estimator on batches, on Dask collections, or on a table too large for its GPU."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from gputree.backends.arrays import Array
+from gputree.backends.select import Work
+from gputree.data.columns import NamedColumns, RawColumn
+from gputree.data.outcomes import read_vector, read_weights
+from gputree.data.raw import RawTable, check_columns
+from gputree.distributed.batches import Batch
+from gputree.distributed.part import Backend
+from gputree.distributed.source import Home, PartsSource, Surveyed
+from gputree.growth.source import BINNED_METHODS, RowSource, TableSource
+
+if TYPE_CHECKING:
+    from gputree.estimators.base import TreeEstimator
+
+SLICE_CELLS = 1 << 24
+
+
+def is_dask(X: Any) -> bool:
+    return (
+        type(X) is not np.ndarray
+        and "dask" in sys.modules
+        and sys.modules["dask"].is_dask_collection(X)
+    )
+
+
+def check_trains_on_parts(estimator: "TreeEstimator") -> None:
+    if not estimator._trains_on_parts:
+        raise ValueError(
+            f"{type(estimator).__name__} needs the whole table in memory. On batches and Dask "
+            "collections, use a DecisionTree or GradientBoosting estimator"
+        )
+    if estimator.tree_method not in ("auto", *BINNED_METHODS):
+        raise ValueError(
+            f"tree_method={estimator.tree_method!r} sorts whole columns, so it needs the table in "
+            "memory. On batches and Dask collections, use 'hist' or 'approx'"
+        )
+
+
+def fit_parts(
+    estimator: "TreeEstimator", home: Home, X_val: Any, y_val: Any, validation_home: Home | None
+) -> None:
+    """Validation rows are in memory, or in a home of their own."""
+    method = "hist" if estimator.tree_method == "auto" else estimator.tree_method
+    with ExitStack() as cleanup:
+        cleanup.callback(home.release)
+        class_weight = getattr(estimator, "class_weight", None)
+        found = Surveyed.for_training(
+            home, estimator._classifies, class_weight, estimator.categorical_features
+        )
+        schema, classes = found.census.schema(estimator.max_bins), found.labelling.classes
+        n_rows = found.census.extent.n_rows
+        size = estimator._work_size(
+            n_rows, len(schema.columns), 0 if classes is None else len(classes)
+        )
+        backend = Backend(estimator.device, estimator.kernels, estimator.n_jobs, Work(n_rows, size))
+        source = found.source(home, backend, schema)
+        validation: RowSource | None
+        if validation_home is None:
+            factors = found.labelling.class_factors
+            validation = estimator._validation_source(source.kernels, source, X_val, y_val, factors)
+        else:
+            cleanup.callback(validation_home.release)
+            validation = validation_parts(validation_home, source, found)
+        estimator._fit_source(source, validation, method, "cpu")
+        estimator.device_ = home.device
+
+
+def validation_parts(home: Home, training: PartsSource, found: Surveyed) -> PartsSource:
+    try:
+        surveyed = Surveyed.of(home, found.labelling, None)
+        check_columns(surveyed.census.names, surveyed.census.n_features, training.schema)
+    except (ValueError, TypeError) as error:
+        raise type(error)(f"in the validation rows: {error}") from error
+    return surveyed.source(home, training.backend, training.schema)
+
+
+def outgrows_gpu(estimator: "TreeEstimator", source: TableSource) -> bool:
+    """Whether the bins, statistics and histograms exceed the card's free memory."""
+    arrays: Any = source.kernels.arrays
+    if not hasattr(arrays, "free_bytes"):
+        return False
+    n_outputs = (
+        max(source.dataset.outcomes.n_classes, 1) if hasattr(estimator, "learning_rate") else 0
+    )
+    row_bytes = 2 * len(source.schema.columns) + 64 + 24 * n_outputs
+    return source.n_rows * row_bytes + 2 * source.kernels.pool_bytes > arrays.free_bytes()
+
+
+def slices_of(raw: RawTable, y: Any, sample_weight: Any) -> Callable[[], Iterator[Batch]]:
+    """A table in memory as a source of batches."""
+    name, target = read_vector(y, "y", raw.n_rows)
+    weight = read_weights(sample_weight, raw.n_rows)
+    step = max(1, SLICE_CELLS // raw.n_features)
+
+    def batches() -> Iterator[Batch]:
+        for first in range(0, raw.n_rows, step):
+            rows = slice(first, min(first + step, raw.n_rows))
+            cells = raw.cells[rows] if raw.is_matrix else [_cut(cell, rows) for cell in raw.cells]
+            yield Batch(
+                RawTable(rows.stop - first, raw.given_names, cells),
+                NamedColumns({name: _cut(target, rows)}),  # type: ignore[dict-item]
+                None if weight is None else weight[rows],
+            )
+
+    return batches
+
+
+def predict_lazily(estimator: "TreeEstimator", X: Any, predict: Callable[[Any], Array]) -> Any:
+    """A Dask array of what `predict` gives for each partition."""
+    from gputree.distributed.collections import map_rows
+
+    schema = estimator._fitted().model.schema
+    blank_row = np.full((1, len(schema.columns)), np.nan)
+    return map_rows(X, predict, predict(RawTable(1, schema.given_names, blank_row))[:0])
+
+
+def _cut(column: RawColumn, rows: slice) -> RawColumn:
+    return type(column)(column[0][rows], *column[1:]) if isinstance(column, tuple) else column[rows]

@@ -1,0 +1,187 @@
+import errno
+import tempfile
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn.base import clone
+
+import gputree
+from gputree import DecisionTreeClassifier, DecisionTreeRegressor
+from tests.distributed.tables import awkward_table, batches
+
+X, LABELS, Z, WEIGHT = awkward_table()
+CUTS = [0, 700, 700, 701, 2800]
+TINY = 60_000  # bytes: several parts, none of which stays loaded for long
+
+
+def assert_same_as_whole(estimator, cuts, *tables, **options):
+    estimator.set_params(tree_method="hist", random_state=0)
+    whole = clone(estimator).fit(*tables)
+    parts = estimator.fit_batches(batches(cuts, *tables), **options)
+    assert whole.model_.trees[0].n_leaves > 2
+    assert parts.model_.same_as(whole.model_)
+    assert parts.model_.target == whole.model_.target
+
+
+@pytest.fixture
+def temporary(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    return tmp_path
+
+
+@pytest.mark.parametrize(
+    "parameters",
+    [
+        {},
+        {"max_leaf_nodes": 25, "criterion": "entropy"},
+        {"max_features": 2, "min_samples_leaf": 0.01},
+        {"class_weight": "balanced", "max_bins": 3},
+        {"class_weight": {"extra": 0.0}, "max_depth": 5},
+        {"pruning": "reduced_error"},
+        {"pruning": "cost_complexity", "cv": 3, "max_depth": 5},
+    ],
+    ids=str,
+)
+@pytest.mark.filterwarnings("ignore:column 'colour' has")
+def test_batches_give_the_classifier_of_the_whole_table(parameters):
+    assert_same_as_whole(DecisionTreeClassifier(**parameters), CUTS, X, LABELS, WEIGHT)
+
+
+@pytest.mark.parametrize("memory_limit", [TINY, 2**30])
+def test_every_kernel_set_gives_the_regressor_of_the_whole_table(
+    kernels, use_kernels, memory_limit
+):
+    estimator = DecisionTreeRegressor(max_depth=3, tree_method="hist")
+    whole = clone(estimator).fit(X, Z, WEIGHT)
+    with use_kernels(kernels), mock.patch("gputree.distributed.shelf.SMALLEST_FILE_CELLS", 64):
+        estimator.fit_batches(batches(CUTS, X, Z, WEIGHT), memory_limit=memory_limit)
+    assert estimator.model_.same_as(whole.model_)
+
+
+@settings(max_examples=10)
+@given(st.lists(st.integers(0, len(X)), max_size=6).map(sorted))
+def test_any_partitioning_gives_the_same_tree(cuts):
+    estimator = DecisionTreeRegressor(max_depth=7)
+    assert_same_as_whole(estimator, cuts, X, Z, memory_limit=500_000)
+
+
+@pytest.mark.parametrize("pruning", [None, "reduced_error"])
+def test_sampled_bin_edges_do_not_depend_on_the_batches(pruning):
+    random = np.random.default_rng(1)
+    X = random.normal(size=(600_000, 2)).astype(np.float32)
+    y = X[:, 0] * X[:, 1] > 0.1
+    estimator = DecisionTreeClassifier(max_depth=4, pruning=pruning)
+    assert_same_as_whole(estimator, [5, 140_000, 140_001, 300_000], X, y, memory_limit=20 << 20)
+
+
+def test_validation_rows_may_come_in_batches():
+    X_val, y_val, *_ = awkward_table(900, seed=1)
+    estimator = DecisionTreeClassifier(pruning="reduced_error", tree_method="hist")
+    whole = clone(estimator).fit(X, LABELS, X_val=X_val, y_val=y_val)
+    source = batches(CUTS, X, LABELS)
+    estimator.fit_batches(source, validation_source=batches([0, 300], X_val, y_val))
+    assert estimator.model_.same_as(whole.model_)
+    assert estimator.fit_batches(source, X_val=X_val, y_val=y_val).model_.same_as(whole.model_)
+
+
+def test_approx_merges_a_sketch_per_batch():
+    estimator = DecisionTreeRegressor(tree_method="approx", max_depth=5, max_bins=64)
+    whole = clone(estimator).fit(X, Z, WEIGHT).score(X, Z)
+    estimator.fit_batches(batches(CUTS, X, Z, WEIGHT))
+    assert estimator.tree_method_ == "approx"
+    assert estimator.score(X, Z) == pytest.approx(whole, abs=0.02)
+
+
+@pytest.mark.parametrize("kernels", ["emulated"], indirect=True)
+def test_a_table_too_large_for_the_gpu_streams_through_it(kernels, use_kernels):
+    estimator = DecisionTreeClassifier(max_depth=3, tree_method="hist")
+    whole = clone(estimator).fit(X, LABELS, WEIGHT)
+    kernels.arrays.memory_bytes = 1000
+    streamed = mock.patch.object(estimator, "fit_batches", wraps=estimator.fit_batches)
+    with (
+        use_kernels(kernels),
+        mock.patch("gputree.estimators.parts.SLICE_CELLS", 4000),
+        streamed as spy,
+    ):
+        estimator.fit(X, LABELS, WEIGHT)
+    assert spy.called
+    assert estimator.model_.same_as(whole.model_)
+
+
+def passes(*variants):
+    """A source whose successive calls give successive lists of batches."""
+    calls = iter(variants)
+    return lambda: iter(next(calls))
+
+
+GOOD = list(batches([1000, 2000], X, Z)())
+SWAPPED = X[1000:2000].iloc[[1, 0, *range(2, 1000)]]
+BAD_SOURCES = {
+    "other rows": (lambda: passes(GOOD, [GOOD[0], GOOD[0], GOOD[2]]), "batch 2: .*first pass"),
+    "two rows swapped": (
+        lambda: passes(GOOD, [GOOD[0], (SWAPPED, Z[1000:2000]), GOOD[2]]),
+        "batch 2",
+    ),
+    "other y": (lambda: passes(GOOD, [*GOOD[:2], (X[2000:], -Z[2000:])]), "batch 3: .*first pass"),
+    "fewer batches": (lambda: passes(GOOD, GOOD[:2]), "3 batches on the first pass, but 2"),
+    "more batches": (lambda: passes(GOOD, GOOD * 2), "3 batches on the first pass, but more"),
+    "used up": (lambda: passes(GOOD, []), "start afresh"),
+    "other names": (lambda: lambda: [GOOD[0], (X.add_prefix("a"), Z)], "batch 2: .*'asorted'"),
+    "fewer columns": (lambda: lambda: [GOOD[0], (X.iloc[:, :2], Z)], "batch 2: it has 2 columns"),
+    "other kind": (lambda: lambda: [GOOD[0], (X.assign(count="a"), Z)], "'count' is categorical"),
+    "bad y": (lambda: lambda: [GOOD[0], (X, Z * np.nan)], "batch 2: y contains NaN"),
+    "nothing": (lambda: list, "no rows"),
+    "no pair": (lambda: lambda: [X], r"batch 1 must be \(X, y\)"),
+    "no function": (lambda: iter(GOOD), "must be a function"),
+}
+
+
+@pytest.mark.parametrize("case", BAD_SOURCES)
+def test_a_bad_source_is_named_and_leaves_nothing_behind(case, temporary):
+    make_source, message = BAD_SOURCES[case]
+    estimator = DecisionTreeRegressor()
+    with pytest.raises((ValueError, TypeError), match=message):
+        estimator.fit_batches(make_source(), memory_limit=TINY)
+    assert not hasattr(estimator, "model_")
+    assert not list(temporary.iterdir())
+
+
+def test_a_full_disk_is_named(temporary):
+    estimator, full = DecisionTreeRegressor(), OSError(errno.ENOSPC, "No space left on device")
+    with (
+        mock.patch.object(Path, "write_bytes", side_effect=full),
+        pytest.raises(OSError, match=r"No space.*TMPDIR"),
+    ):
+        estimator.fit_batches(batches([], X, Z))
+    assert not hasattr(estimator, "model_")
+    assert not list(temporary.iterdir())
+
+
+def test_ctrl_c_removes_the_temporary_files(temporary):
+    def interrupt(*_):
+        assert list(temporary.glob("*/*"))
+        raise KeyboardInterrupt
+
+    with (
+        mock.patch("gputree.distributed.summed_store.SummedStore.split", interrupt),
+        pytest.raises(KeyboardInterrupt),
+    ):
+        DecisionTreeRegressor().fit_batches(batches([], X, Z))
+    assert not list(temporary.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("name", "parameters", "reason"),
+    [
+        ("DecisionTreeClassifier", {"tree_method": "exact"}, "sorts whole columns"),
+        ("C45Classifier", {}, "whole table in memory"),
+        ("RandomForestClassifier", {}, "whole table in memory"),
+    ],
+)
+def test_what_needs_the_whole_table_is_refused(name, parameters, reason):
+    with pytest.raises(ValueError, match=reason):
+        getattr(gputree, name)(**parameters).fit_batches(batches([], X, LABELS))

@@ -1,0 +1,100 @@
+"""On a real cluster of worker processes."""
+
+import os
+import signal
+from itertools import pairwise
+from unittest import mock
+
+import numpy as np
+import pytest
+from sklearn.base import clone
+
+from gputree import DecisionTreeClassifier, DecisionTreeRegressor
+from tests.distributed.tables import awkward_table
+
+distributed = pytest.importorskip("distributed")
+dask = pytest.importorskip("dask")
+da = pytest.importorskip("dask.array")
+dd = pytest.importorskip("dask.dataframe")
+
+pytestmark = pytest.mark.xdist_group("dask")
+X, LABELS, Z, WEIGHT = awkward_table()
+BOUNDS = [0, 0, 700, 701, 2800, len(X)]
+
+
+@pytest.fixture(scope="module")
+def client():
+    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+    with (
+        distributed.LocalCluster(host="127.0.0.1", **options) as cluster,
+        cluster.get_client() as client,
+    ):
+        yield client
+
+
+def partitioned(table):
+    pieces = [dask.delayed(table.iloc[start:stop]) for start, stop in pairwise(BOUNDS)]
+    return dd.from_delayed(pieces, meta=table.iloc[:0])
+
+
+def bundles_held():
+    from gputree.distributed.worker import _bundles
+
+    return len(_bundles)
+
+
+@pytest.mark.parametrize(
+    "parameters", [{}, {"pruning": "reduced_error", "class_weight": "balanced"}]
+)
+def test_data_frames_give_the_tree_of_the_whole_table(client, parameters):
+    estimator = DecisionTreeClassifier(tree_method="hist", random_state=0, **parameters)
+    whole = clone(estimator).fit(X, LABELS, WEIGHT)
+    estimator.fit(partitioned(X), partitioned(LABELS), partitioned(Z * 0 + WEIGHT))
+    assert estimator.model_.same_as(whole.model_)
+    assert set(client.run(bundles_held).values()) == {0}
+    np.testing.assert_array_equal(estimator.predict(partitioned(X)).compute(), whole.predict(X))
+    probabilities = estimator.predict_proba(partitioned(X)).compute()
+    np.testing.assert_array_equal(probabilities, whole.predict_proba(X))
+
+
+def test_arrays_with_unlike_chunks_and_partitioned_validation_rows(client):
+    numbers, y = X[["sorted", "gappy", "count"]].to_numpy(), Z.to_numpy()
+    estimator = DecisionTreeRegressor(tree_method="hist", max_depth=6, pruning="reduced_error")
+    whole = clone(estimator).fit(numbers[::2], y[::2], X_val=numbers[1::2], y_val=y[1::2])
+    lazy, lazy_y = da.from_array(numbers, chunks=(800, 2)), da.from_array(y, chunks=1100)
+    estimator.fit(lazy[::2], lazy_y[::2], X_val=lazy[1::2], y_val=lazy_y[1::2])
+    assert estimator.model_.same_as(whole.model_)
+    predicted = estimator.predict(lazy)
+    assert predicted.shape == y.shape
+    np.testing.assert_array_equal(predicted.compute(), whole.predict(numbers))
+    assert estimator.score(lazy, lazy_y) == whole.score(numbers, y)
+
+
+def test_unlike_partitions_are_refused(client):
+    with pytest.raises(ValueError, match="same 5 partitions"):
+        DecisionTreeRegressor().fit(partitioned(X), dd.from_pandas(Z, npartitions=2))
+
+
+def fit_while_a_worker_dies(client, estimator, at_split):
+    from gputree.distributed.summed_store import SummedStore
+
+    split, calls = SummedStore.split, []
+
+    def split_and_kill(store, *arguments):
+        calls.append(None)
+        if len(calls) == at_split:
+            victim = store.parts._assignments[0].worker
+            os.kill(client.run(os.getpid)[victim], signal.SIGKILL)
+        return split(store, *arguments)
+
+    client.wait_for_workers(2)
+    with mock.patch.object(SummedStore, "split", split_and_kill):
+        estimator.fit(partitioned(X), partitioned(Z))
+    assert len(calls) > at_split
+    return estimator
+
+
+def test_a_killed_worker_changes_nothing(client):
+    estimator = DecisionTreeRegressor(tree_method="hist", max_depth=6)
+    whole = clone(estimator).fit(X, Z)
+    assert fit_while_a_worker_dies(client, estimator, 3).model_.same_as(whole.model_)
