@@ -5,6 +5,8 @@ import numpy as np
 from gputree.backends.arrays import Array, Arrays
 from gputree.model.ragged import offsets
 
+NEGLIGIBLE_SHARE = 1e-6  # as in Weka's J48, a branch with no more than this gets nothing
+
 
 def cumulative_shares(known: np.ndarray, n_branches: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each branch, the fraction of its node's known weight before it and up to its end.
@@ -14,7 +16,8 @@ def cumulative_shares(known: np.ndarray, n_branches: np.ndarray) -> tuple[np.nda
     """
     bounds = offsets(n_branches)
     node = np.repeat(np.arange(len(n_branches)), n_branches)
-    weight = np.where(np.diff(offsets(known)[bounds])[node] == 0, 1, known)
+    total = np.diff(offsets(known)[bounds])[node]
+    weight = np.where(total == 0, 1, known * (known > NEGLIGIBLE_SHARE * total))
     running = offsets(weight)
     first, total = running[bounds[:-1]][node], np.diff(running[bounds])[node]
     return (running[:-1] - first) / total, (running[1:] - first) / total

@@ -1,0 +1,85 @@
+"""Training rows as ID3 and C4.5 count them: in cases, which can be divided."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from gputree.backends.arrays import Array
+from gputree.backends.statistics import Criterion, Layout, Targets
+from gputree.data.fixed_point import Scales
+from gputree.growth.measures import ClassMeasure, Summary
+from gputree.growth.multiway_store import MultiwayHistStore, MultiwayStore
+from gputree.growth.nodes import NodeTable
+from gputree.growth.source import BINNED_METHODS, TableSource
+
+TOLERANCE = 1e-6  # Weka's J48 takes cases, gains and values this close to be equal
+
+
+@dataclass
+class Cases:
+    source: TableSource
+
+    @cached_property
+    def scales(self) -> Scales:
+        """The finest scale that the sums allow, so that even whole weights divide well."""
+        outcomes = self.source.dataset.outcomes
+        scales = Scales.of(outcomes.extent()._replace(whole_weights=False), outcomes.n_classes)
+        return replace(scales, layout=Layout(outcomes.n_classes, weighted=True))
+
+    @cached_property
+    def targets(self) -> Targets:
+        return self.scales.targets(self.source.kernels.arrays, self.source.y, self.source.weight)
+
+    @cached_property
+    def total_weight(self) -> int:
+        return int(self.source.kernels.total(self.targets)[:-1].sum())
+
+    @property
+    def unit(self) -> float:
+        """The integer weight of one case. Weights that average under 1 are scaled up to it."""
+        return min(self.scales.weight, self.total_weight / self.source.n_rows)
+
+    @cached_property
+    def incomplete(self) -> Array:
+        """Whether each row has a missing value."""
+        arrays, table = self.source.kernels.arrays, self.source.dataset.table
+        found = arrays.full(table.n_rows, False, arrays.xp.bool)
+        for feature in range(table.n_features):
+            found |= arrays.xp.isnan(table.column(arrays, feature))
+        return found
+
+    @property
+    def any_missing(self) -> bool:
+        return bool(self.source.kernels.arrays.xp.any(self.incomplete))
+
+    def store(self, method: str, max_bins: int) -> MultiwayStore:
+        source, table = self.source, self.source.dataset.table
+        if method in BINNED_METHODS:
+            bins = source.bins(method, max_bins)
+            return MultiwayHistStore(source.kernels, bins, table, self.targets)  # type: ignore[return-value]
+        from gputree.growth.exact import exact_store
+
+        return exact_store(method, source.kernels, table, self.targets, source.y, 1.0)
+
+
+class CaseMeasure(ClassMeasure):
+    """Class weights within `slack` of each other are equal: shares round differently."""
+
+    def __init__(self, cases: Cases, tolerance: float, purity_threshold: float = 1.0) -> None:
+        super().__init__(cases.scales, Criterion.ENTROPY, purity_threshold)
+        self.tolerance, self.slack = tolerance, tolerance * cases.unit
+
+    def is_pure(self, table: NodeTable, nodes: np.ndarray) -> np.ndarray:
+        classes = self._classes(table, nodes)
+        others = classes.sum(axis=0) - classes.max(axis=0)
+        return super().is_pure(table, nodes) | (others < self.slack)
+
+    def summarise(self, table: NodeTable, nodes: np.ndarray) -> Summary:
+        """Classes that tie for the lead get the same proportion, so that the first one wins."""
+        summary = super().summarise(table, nodes)
+        top = summary.value.max(axis=1)
+        tied = summary.value >= top[:, None] - self.tolerance
+        mean = (summary.value * tied).cumsum(axis=1)[:, -1] / tied.sum(axis=1)
+        level = np.where(np.where(tied, summary.value, 1.0).min(axis=1) == top, top, mean)
+        return summary._replace(value=np.where(tied, level[:, None], summary.value))

@@ -1,0 +1,54 @@
+"""ID3: the test with the highest information gain."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from gputree.backends.generic.information import GainRules
+from gputree.growth.cart import TreeSettings
+from gputree.growth.cases import CaseMeasure, Cases
+from gputree.growth.controller import Controller
+from gputree.growth.multiway_splitter import NO_FEATURE, Candidates, MultiwaySplitter
+from gputree.model import STOP, Tree
+
+TIE = 1e-12  # gains this close are equal
+NO_GAIN = 1e-6
+
+
+class Id3Splitter(MultiwaySplitter):
+    def _select(self, found: Candidates, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        gain = np.where(found.legal, found.gain, 0.0)
+        best = gain.max(axis=1)
+        earliest = (gain >= best[:, None] - TIE).argmax(axis=1)
+        return np.where(best < NO_GAIN, NO_FEATURE, earliest), gain
+
+
+def grow_id3(
+    cases: Cases,
+    method: str,
+    max_bins: int,
+    settings: TreeSettings,
+    on_split: Callable[[int], None],
+) -> Tree:
+    """A row that lacks a tested value stops at the test, in training as in prediction."""
+    source, store = cases.source, cases.store(method, max_bins)
+    rules = GainRules(
+        gain_slack=TIE,
+        weight_slack=0.0,
+        log2_case=0.0,
+        min_cases=0.0,
+        side_share=0.0,
+        side_cap=0.0,
+        min_rows=settings.min_samples_leaf,
+        min_weight=settings.min_leaf_weight(cases.total_weight),
+    )
+    controller = Controller(
+        store,
+        Id3Splitter(store, source.kernels, source.schema, rules, STOP),
+        CaseMeasure(cases, 0.0, settings.purity_threshold),
+        settings.limits(cases.scales, cases.total_weight),
+        cases.scales.layout,
+        source.schema,
+        on_split,
+    )
+    return controller.grow(store.begin()).tree
