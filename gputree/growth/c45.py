@@ -82,6 +82,7 @@ def grow_c45(
 ) -> Tree:
     """The tree before it is collapsed and pruned."""
     source, store, unit = cases.source, cases.store(method, max_bins), cases.unit
+    root_totals = store.begin()
     rules = GainRules(
         gain_slack=TOLERANCE,
         weight_slack=TOLERANCE * unit,
@@ -103,7 +104,7 @@ def grow_c45(
         source.schema,
         on_split,
     )
-    return _blending(controller.grow(store.begin()).tree)
+    return _blending(controller.grow(root_totals).tree)
 
 
 def _blending(tree: Tree) -> Tree:
