@@ -9,8 +9,11 @@ import numpy as np
 from gputree.backends.arrays import Array, Arrays
 from gputree.backends.generic.runs import Runs
 from gputree.backends.generic.scan import Pairs
+from gputree.backends.generic.shares import cumulative_shares
 from gputree.backends.protocol import Cuts, Routing, Search, Segments
 from gputree.backends.statistics import Layout, ScanRules
+from gputree.model import BLEND
+from gputree.model.ragged import offsets
 
 ENTRY_BITS = 63
 MAX_ROW_BITS = 31
@@ -62,12 +65,48 @@ class Lists:
     n_rows: int  # no entry names this row or a later one
 
 
+class Families(NamedTuple):
+    """The children of some nodes, and their shares of a row that enters several branches."""
+
+    first_child: np.ndarray  # per node, followed by the number of children
+    before: np.ndarray  # per child, as `cumulative_shares` gives them
+    after: np.ndarray
+    n_shared: int  # how many copies such rows become, if no share of one is 0
+    n_copies: int  # the same for all rows
+
+    @classmethod
+    def of(
+        cls,
+        layout: Layout,
+        length: np.ndarray,
+        routing: Routing,
+        n_children: np.ndarray,
+        known: np.ndarray,
+    ) -> "Families":
+        """`length` counts each node's rows; `known` has each child's statistics without shares."""
+        first_child, rows = offsets(n_children), layout.rows(known.T)
+        before, after = cumulative_shares(layout.weight(known.T), n_children)
+        n_missing = length - np.add.reduceat(rows, first_child[:-1])
+        n_takers = np.add.reduceat(after > before, first_child[:-1], dtype=np.int64)
+        n_shared = int(n_missing @ (n_takers * (routing.missing_branch == BLEND)))
+        if n_shared and not (layout.n_classes and layout.weighted):
+            raise ValueError("only rows with a class and a weight can be shared among branches")
+        return cls(first_child, before, after, n_shared, n_shared + int(rows.sum()))
+
+
 class Copies(NamedTuple):
     """What each row becomes in new lists, where its copies are the rows."""
 
     first: Array  # int32 by old row: its copies have consecutive numbers
     count: Array  # int32 by old row
     child: Array  # int32 by copy; ascending among the copies of a row
+
+
+class Offspring(NamedTuple):
+    copies: Copies
+    row: Array  # by copy: the row that it comes from
+    amounts: Array | None  # by copy
+    totals: np.ndarray  # int64 (children, statistics)
 
 
 class ListKernels(Protocol):
@@ -111,6 +150,11 @@ class ListKernels(Protocol):
         self, lists: Lists, segments: Segments, routing: Routing, n_left: np.ndarray, probe: Array
     ) -> None:
         """Mark each row's branch in the uint8 `probe`, and move left entries first, stably."""
+
+    def offspring(
+        self, lists: Lists, segments: Segments, routing: Routing, families: Families
+    ) -> Offspring:
+        """Number the children's rows, in the order of the tested lists. Any routing will do."""
 
     def distribute(
         self, lists: Lists, segments: Segments, copies: Copies, child_start: np.ndarray, out: Lists

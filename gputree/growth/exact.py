@@ -28,4 +28,8 @@ def exact_store(
 
 
 def list_kernels(kernels: Kernels) -> ListKernels:
+    if kernels.family == "numba":
+        from gputree.backends.cpu.lists import CpuListKernels
+
+        return CpuListKernels(kernels.n_threads)
     return GenericListKernels(kernels.arrays)

@@ -7,13 +7,12 @@ from functools import cached_property
 import numpy as np
 
 from gputree.backends.arrays import Array
-from gputree.backends.generic.lists import route
+from gputree.backends.generic.copies import route
 from gputree.backends.generic.runs import Runs
 from gputree.backends.generic.scan import Pairs
-from gputree.backends.lists import NOWHERE, Lists
+from gputree.backends.lists import NOWHERE, Families, Lists
 from gputree.backends.protocol import Cuts, Routing, Search, Segments, Spread
 from gputree.backends.statistics import ScanRules
-from gputree.growth.copies import shared_rows
 from gputree.growth.list_store import ListStore
 from gputree.growth.nodes import with_room
 from gputree.growth.store import Children
@@ -47,14 +46,15 @@ class SliqStore(ListStore):
 
     def split(self, nodes: np.ndarray, routing: Routing, children: Children) -> np.ndarray:
         arrays, xp = self.arrays, self.arrays.xp
-        if shared_rows(self.layout, self._length[nodes], routing, children):
+        families = Families.of(self.layout, self._length[nodes], routing, *children[1:])
+        if families.n_shared:
             raise ValueError(
                 "SLIQ keeps each row in one leaf, so it cannot share a row with a missing value "
                 'among branches. Use tree_method="sprint"'
             )
         tested = self._one_list_each(nodes, routing.feature)
         owner, entries, branch = route(arrays, tested, self._segments(nodes), routing)
-        first_child = arrays.put(children.nodes[0] + offsets(children.counts))
+        first_child = arrays.put(children.nodes[0] + families.first_child)
         child = xp.where(branch == STOP, NOWHERE, xp.take(first_child, owner) + branch)
         arrays.assign_at(self.leaf, tested.packing.row(entries), xp.astype(child, xp.int32))
         self._n_nodes, self._tested = int(children.nodes[-1]) + 1, None

@@ -9,10 +9,9 @@ import numpy as np
 from gputree.backends.arrays import Array
 from gputree.backends.generic.runs import Runs, expand
 from gputree.backends.generic.scan import Pairs
-from gputree.backends.lists import Lists
+from gputree.backends.lists import Families, Lists
 from gputree.backends.protocol import Cuts, Kernels, Routing, Search, Segments, Spread
 from gputree.backends.statistics import ScanRules, Targets
-from gputree.growth.copies import offspring, shared_rows
 from gputree.growth.list_store import ListStore
 from gputree.growth.memory import require_memory
 from gputree.growth.nodes import with_room
@@ -141,16 +140,16 @@ class SprintStore(ListStore):
         self, block: Block, segments: Segments, routing: Routing, children: Children
     ) -> tuple[Block, np.ndarray]:
         """The children's block and their statistics."""
-        n_shared = shared_rows(self.layout, segments.length, routing, children)
-        n_copies = n_shared + int(self.layout.rows(children.totals.T).sum())
-        self._shares_rows |= n_shared > 0
+        families = Families.of(self.layout, segments.length, routing, *children[1:])
+        self._shares_rows |= families.n_shared > 0
+        n_copies = families.n_copies
         work = f"a split into {len(children.nodes):,} branches with {n_copies:,} rows in all"
         advice = "Fill in missing values, or merge the levels of the columns with the most"
         if n_copies > self.table.packing.max_rows:
             raise MemoryError(f"{work} is more than the lists can number. {advice}")
         self._require_room(n_copies, work, advice)
-        copies, row, amounts, totals = offspring(
-            self.arrays, block.lists, segments, routing, children
+        copies, row, amounts, totals = self.list_kernels.offspring(
+            block.lists, segments, routing, families
         )
         lists = self.table.empty_lists(row.shape[0], amounts)
         child_start = offsets(self.layout.rows(totals.T))[:-1]

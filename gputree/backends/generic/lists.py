@@ -1,26 +1,17 @@
 """The list kernels in array-API code, and the oracle for the fused ones."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
 from gputree.backends.arrays import Array, Arrays
-from gputree.backends.generic.kernels import RunChunks, joined_on_host, score_runs
-from gputree.backends.generic.node_rows import branches
+from gputree.backends.generic.copies import offspring, route, targets_of
+from gputree.backends.generic.kernels import RunChunks, joined_on_host
 from gputree.backends.generic.runs import CHUNK_CELLS, chunks, expand, runs_of_sorted
-from gputree.backends.generic.scan import Pairs, describe_runs
-from gputree.backends.lists import NOWHERE, Copies, Lists
+from gputree.backends.generic.scan import Pairs, Scan, describe_runs
+from gputree.backends.lists import NOWHERE, Copies, Families, Lists, Offspring
 from gputree.backends.protocol import Cuts, Routing, Search, Segments
-from gputree.backends.statistics import ScanRules, Targets
-
-
-class Routed(NamedTuple):
-    """The entries of some nodes, in the lists of the features that they test."""
-
-    owner: Array  # the node's position in the routing
-    entries: Array
-    branch: Array
+from gputree.backends.statistics import ScanRules
 
 
 class GenericListKernels:
@@ -86,7 +77,7 @@ class GenericListKernels:
     def score(
         self, lists: Lists, segments: Segments, search: Search, rules: ScanRules
     ) -> np.ndarray:
-        return score_runs(self.arrays, self.runs(lists, segments, Pairs.of(search)), search, rules)
+        return self._score_the_rest(np.full(search.shape, np.nan), lists, segments, search, rules)
 
     def describe(self, lists: Lists, segments: Segments, search: Search, rules: ScanRules) -> Cuts:
         runs = joined_on_host(self.arrays, self.runs(lists, segments, Pairs.of(search)))
@@ -109,6 +100,11 @@ class GenericListKernels:
             for side, chosen in zip(sides, (~right, right), strict=True):
                 arrays.assign_at(lists.entries, self._positions(first, side), entries[chosen])
 
+    def offspring(
+        self, lists: Lists, segments: Segments, routing: Routing, families: Families
+    ) -> Offspring:
+        return offspring(self.arrays, lists, segments, routing, families)
+
     def distribute(
         self, lists: Lists, segments: Segments, copies: Copies, child_start: np.ndarray, out: Lists
     ) -> None:
@@ -130,6 +126,18 @@ class GenericListKernels:
             places = Segments(start.ravel(), np.tile(child_length, len(start)))
             self._group(entries, place, places, out.entries)
 
+    def _score_the_rest(
+        self, gains: np.ndarray, lists: Lists, segments: Segments, search: Search, rules: ScanRules
+    ) -> np.ndarray:
+        """Fill in the gains that are NaN."""
+        rest = np.flatnonzero(np.isnan(gains))
+        if len(rest):
+            pairs = Pairs.of(search).take(rest)
+            for chosen, runs in self.runs(lists, segments, pairs):
+                scan = Scan(self.arrays, runs, pairs.take(chosen), search, rules)
+                gains.flat[rest[chosen]] = self.arrays.get(scan.best_gains())
+        return gains
+
     def _list_chunks(self, lists: Lists, segments: Segments) -> list[slice]:
         return list(chunks(np.full(len(lists.list_start), segments.length.sum()), self.chunk_cells))
 
@@ -143,21 +151,3 @@ class GenericListKernels:
         xp = self.arrays.xp
         grouped = xp.take(entries, xp.argsort(place))
         self.arrays.assign_at(out, expand(self.arrays, places)[1], grouped)
-
-
-def targets_of(arrays: Arrays, lists: Lists, entries: Array) -> Targets:
-    """What each of some entries adds to a cell."""
-    labels = lists.packing.label(entries) if lists.layout.n_classes else None
-    if lists.amounts is None:
-        return Targets(lists.layout, labels, None)
-    amounts = arrays.xp.take(lists.amounts, lists.packing.row(entries), axis=0)
-    return Targets(lists.layout, labels, amounts)
-
-
-def route(arrays: Arrays, lists: Lists, segments: Segments, routing: Routing) -> Routed:
-    start = lists.list_start[routing.feature] + segments.start
-    owner, position = expand(arrays, Segments(start, segments.length))
-    entries = arrays.xp.take(lists.entries, position)
-    code = lists.packing.code(entries)
-    missing = code == lists.packing.missing_code
-    return Routed(owner, entries, branches(arrays, routing, owner, code, missing))

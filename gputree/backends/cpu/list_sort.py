@@ -1,0 +1,99 @@
+"""Sorting columns into attribute lists.
+
+NumPy sorts integers several times faster than it finds the order of floats. So a value becomes an
+integer that orders as it does, with the row number in place of its lowest bits.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from gputree.backends.cpu.compiler import kernel
+from gputree.backends.cpu.pointers import Block, byte_offset, cast, pointer, stack
+from gputree.backends.cpu.threads import WORTH_A_THREAD, share
+from gputree.backends.lists import Lists
+from gputree.model.ragged import ranges
+
+_ALL_BUT_SIGN = (1 << 63) - 1
+_NO_VALUES = np.empty(0)
+
+
+def sort(
+    n_threads: int,
+    column: Callable[[int], np.ndarray],
+    categorical: np.ndarray,
+    lists: Lists,
+    values: np.ndarray,
+) -> np.ndarray:
+    n_distinct, features = np.zeros(len(categorical), np.int64), list(range(len(categorical)))
+    row_mask, waiting = (1 << lists.n_rows.bit_length()) - 1, iter(features)
+    fields = row_mask, *lists.packing, lists.packing.missing_code
+
+    def sort_waiting() -> None:
+        for feature in waiting:
+            keys = lists.entries[lists.list_start[feature] :][: lists.n_rows]
+            ascending = _sort_keys(column(feature), keys, row_mask)
+            by_level = bool(categorical[feature])
+            n_distinct[feature] = _rank(keys, ascending, by_level, fields, values[feature])
+
+    try:
+        worth = 1 + 10 * lists.entries.size // WORTH_A_THREAD
+        share(sort_waiting, min(n_threads, len(categorical), worth))
+    finally:
+        features.clear()  # after Ctrl-C, the other threads stop at their next column
+    return n_distinct
+
+
+def _sort_keys(column: np.ndarray, keys: np.ndarray, row_mask: int) -> np.ndarray:
+    """Returns the values in their new order, unless the keys hold all their bits."""
+    lossy = _write_keys(Block.of(column[:, None]), keys, row_mask)
+    keys.sort()
+    if not lossy:
+        return _NO_VALUES
+    ascending = column.take(keys & row_mask).astype(np.float64, copy=False)
+    tied = np.unique(keys[:-1][ascending[1:] < ascending[:-1]] & ~row_mask)
+    start = keys.searchsorted(tied)
+    unsorted = ranges(start, keys.searchsorted(tied | row_mask, "right") - start)
+    order = unsorted[ascending[unsorted].argsort()]
+    keys[unsorted], ascending[unsorted] = keys[order], ascending[order]
+    return ascending
+
+
+@kernel
+def _write_keys(column: Block, keys: np.ndarray, row_mask: int) -> bool:
+    """Returns whether any value lost bits."""
+    cells, value, lost = pointer(column).corner, stack(1, np.float64), 0
+    for row in range(column.n_rows):
+        value[0] = byte_offset(cells, row * column.row_bytes)[0]
+        bits = cast(value, np.int64)[0]
+        key = -(bits & _ALL_BUT_SIGN) if bits < 0 else bits  # the same for both zeros
+        key = _ALL_BUT_SIGN & ~row_mask if np.isnan(value[0]) else key
+        lost |= key
+        pointer(keys)[row] = key & ~row_mask | row
+    return lost & row_mask != 0
+
+
+@kernel
+def _rank(
+    keys: np.ndarray,
+    ascending: np.ndarray,
+    categorical: bool,
+    fields: tuple[int, int, int, int],
+    distinct: np.ndarray,
+) -> int:
+    """Turn sorted keys into entries, and count the distinct values."""
+    row_mask, row_shift, code_shift, missing_code = fields
+    entries, bits, rank, previous = pointer(keys), stack(1, np.int64), -1, np.nan
+    for i in range(len(keys)):
+        key = entries[i] & ~row_mask
+        bits[0] = -key | ~_ALL_BUT_SIGN if key < 0 else key
+        value = pointer(ascending)[i] if len(ascending) else cast(bits, np.float64)[0]
+        if np.isnan(value):
+            code = missing_code
+        elif categorical:
+            code = int(value)
+        else:
+            rank += value != previous
+            code, previous, pointer(distinct)[rank] = rank, value, value
+        entries[i] = code << code_shift | (entries[i] & row_mask) << row_shift
+    return rank + 1

@@ -1,0 +1,60 @@
+"""The fused, threaded list kernels for CPUs."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from gputree.backends.arrays import HOST, Array
+from gputree.backends.cpu import list_moves, list_runs, list_scan, list_sort
+from gputree.backends.generic.kernels import RunChunks
+from gputree.backends.generic.lists import GenericListKernels
+from gputree.backends.generic.scan import Pairs
+from gputree.backends.lists import Copies, Families, Lists, Offspring
+from gputree.backends.protocol import Cuts, Routing, Search, Segments
+from gputree.backends.statistics import ScanRules
+
+
+class CpuListKernels(GenericListKernels):
+    """See `gputree.backends.lists.ListKernels`."""
+
+    def __init__(self, n_threads: int) -> None:
+        super().__init__(HOST)
+        self.n_threads = self.lists_at_once = n_threads
+
+    def sort(
+        self, column: Callable[[int], Array], categorical: np.ndarray, lists: Lists, values: Array
+    ) -> np.ndarray:
+        return list_sort.sort(self.n_threads, column, categorical, lists, values)
+
+    def deal(
+        self, lists: Lists, features: np.ndarray, tickets: Array, places: Segments, out: Array
+    ) -> None:
+        list_moves.deal(self.n_threads, lists, features, tickets, places, out)
+
+    def runs(self, lists: Lists, segments: Segments, pairs: Pairs) -> RunChunks:
+        return list_runs.runs(self.n_threads, lists, segments, pairs)
+
+    def score(
+        self, lists: Lists, segments: Segments, search: Search, rules: ScanRules
+    ) -> np.ndarray:
+        gains = list_scan.score(self.n_threads, lists, segments, search, rules)
+        return self._score_the_rest(gains, lists, segments, search, rules)
+
+    def describe(self, lists: Lists, segments: Segments, search: Search, rules: ScanRules) -> Cuts:
+        cuts = list_scan.describe(self.n_threads, lists, segments, search, rules)
+        return cuts or super().describe(lists, segments, search, rules)
+
+    def partition(
+        self, lists: Lists, segments: Segments, routing: Routing, n_left: np.ndarray, probe: Array
+    ) -> None:
+        list_moves.partition(self.n_threads, lists, segments, routing, n_left, probe)
+
+    def offspring(
+        self, lists: Lists, segments: Segments, routing: Routing, families: Families
+    ) -> Offspring:
+        return list_moves.offspring(lists, segments, routing, families)
+
+    def distribute(
+        self, lists: Lists, segments: Segments, copies: Copies, child_start: np.ndarray, out: Lists
+    ) -> None:
+        list_moves.distribute(self.n_threads, lists, segments, copies, child_start, out)
