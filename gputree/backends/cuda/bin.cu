@@ -4,6 +4,7 @@
 
 constexpr int kThreads = 512;
 constexpr int kGroup = 16;  // features per block: the doubles that shared memory serves at once
+constexpr int kGroupWords = kGroup / kFeaturesPerWord;
 constexpr int kTileRows = 256;
 constexpr int kRowsPerThread = kTileRows * kGroup / kThreads;
 
@@ -40,17 +41,19 @@ extern "C" __global__ void __launch_bounds__(kThreads)
     }
     __syncthreads();
 
+    const int64 out_row = first_row + tile;
     for (int i = threadIdx.x; i < kGroup * kTileRows; i += kThreads) {
       const int member = i / kTileRows, row = i % kTileRows;
       if (row < tile_rows && first_feature + member < n_features)
-        by_column[(first_feature + member) * column_bytes + first_row + tile + row] = codes[member][row];
+        by_column[(first_feature + member) * column_bytes + out_row + row] = codes[member][row];
     }
-    for (int i = threadIdx.x * kFeaturesPerWord; i < kGroup * kTileRows; i += kThreads * kFeaturesPerWord) {
-      const int member = i % kGroup, row = i / kGroup;
+    for (int i = threadIdx.x; i < kGroupWords * kTileRows; i += kThreads) {
+      const int member = i % kGroupWords * kFeaturesPerWord, row = i / kGroupWords;
       if (row >= tile_rows || first_feature + member >= n_features) continue;
-      uint8* word = by_row + (first_row + tile + row) * row_bytes + first_feature + member;
-      *reinterpret_cast<uchar4*>(word) = make_uchar4(codes[member][row], codes[member + 1][row],
-                                                     codes[member + 2][row], codes[member + 3][row]);
+      uint8* word = by_row + (out_row + row) * row_bytes + first_feature + member;
+      *reinterpret_cast<uchar4*>(word) = make_uchar4(
+          codes[member][row], codes[member + 1][row], codes[member + 2][row],
+          codes[member + 3][row]);
     }
   }
 }

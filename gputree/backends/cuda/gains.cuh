@@ -26,7 +26,8 @@ __device__ inline double portable_log2(double x) {
   const double square = ratio * ratio;
   double series = 2.0 / (kLn2 * 19);
 #pragma unroll
-  for (int power = 8; power >= 0; --power) series = series * square + 2.0 / (kLn2 * (2 * power + 1));
+  for (int power = 8; power >= 0; --power)
+    series = series * square + 2.0 / (kLn2 * (2 * power + 1));
   return (exponent - small) + ratio * series;
 }
 

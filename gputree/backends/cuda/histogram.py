@@ -104,4 +104,4 @@ def word_bytes(layout: Layout) -> int:
 def words_per_group(layout: Layout, row_words: int, shared_bytes: int) -> int:
     """A power of two, or 0 if not even one word fits in shared memory."""
     fitting = min(shared_bytes // word_bytes(layout), MAX_GROUP_WORDS, 2 * row_words - 1)
-    return 1 << fitting.bit_length() >> 1
+    return 1 << int(fitting).bit_length() >> 1

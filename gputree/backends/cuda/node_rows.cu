@@ -103,7 +103,8 @@ extern "C" __global__ void __launch_bounds__(kThreads)
     const int lefts_before = lefts_done + __popc(left_lanes[r] & earlier_lanes());
     const int rights_before = first + r * kWarp - lefts_before;
     const bool left = left_lanes[r] >> lane_index() & 1;
-    if (row[r] != kAbsent) rows[left ? left_start + lefts_before : right_start + rights_before] = row[r];
+    if (row[r] != kAbsent)
+      rows[left ? left_start + lefts_before : right_start + rights_before] = row[r];
     lefts_done += __popc(left_lanes[r]);
   }
 }

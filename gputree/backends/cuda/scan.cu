@@ -97,22 +97,26 @@ __device__ inline void describe(const Search& search, int64* descriptions) {
   }
 }
 
-// `tried_stride` is 0 when all nodes try the same features.
-#define SEARCH_KERNEL(name, function, Runs, Result)                                                \
-  extern "C" __global__ void __launch_bounds__(Runs::kThreads, 512 / Runs::kThreads) name(         \
-      const int64* chosen_nodes, const SearchedNode* nodes, const int64* totals,                   \
-      const int64* tried, const FeatureRules* feature_rules, const Rules* rules, int64 n_tried,    \
-      int64 tried_stride, const int64* pool, int64 slot_cells, const int* rows,                    \
-      const uint8* by_row, int64 row_bytes, TARGET_PARAMETERS, Result* results) {                  \
-    const int64 index = chosen_nodes[blockIdx.x];                                                  \
-    const SearchedNode node = nodes[index];                                                        \
-    const Targets targets = TARGETS;                                                               \
-    const int64* histograms = node.slot == kNoSlot ? nullptr : pool + node.slot * slot_cells;      \
-    const NodeData data{histograms, rows + node.start, int(node.length), by_row, row_bytes, targets}; \
-    const Judge judge{*rules, targets.layout, node.bounds};                                        \
-    function<Runs>({index, data, judge, totals + index * targets.layout.n_stats(),                 \
-                    tried + index * tried_stride, int(n_tried), feature_rules},                    \
-                   results);                                                                       \
+// `tried_stride` is 0 when all nodes try the same features. The bounds allow 128 registers.
+#define SEARCH_KERNEL(name, function, Runs, Result)                                             \
+  extern "C" __global__ void __launch_bounds__(Runs::kThreads, 512 / Runs::kThreads) name(      \
+      const int64* chosen_nodes, const SearchedNode* nodes, const int64* totals,                \
+      const int64* tried, const FeatureRules* feature_rules, const Rules* rules, int64 n_tried, \
+      int64 tried_stride, const int64* pool, int64 slot_cells, const int* rows,                 \
+      const uint8* by_row, int64 row_bytes, TARGET_PARAMETERS, Result* results) {               \
+    const int64 index = chosen_nodes[blockIdx.x];                                               \
+    const SearchedNode node = nodes[index];                                                     \
+    const Targets targets = TARGETS;                                                            \
+    const int64* histograms = node.slot == kNoSlot ? nullptr : pool + node.slot * slot_cells;   \
+    const Search search{                                                                        \
+        index,                                                                                  \
+        {histograms, rows + node.start, int(node.length), by_row, row_bytes, targets},          \
+        {*rules, targets.layout, node.bounds},                                                  \
+        totals + index * targets.layout.n_stats(),                                              \
+        tried + index * tried_stride,                                                           \
+        int(n_tried),                                                                           \
+        feature_rules};                                                                         \
+    function<Runs>(search, results);                                                            \
   }
 
 SEARCH_KERNEL(score_by_bin, score, BinRuns, double)

@@ -38,11 +38,13 @@ struct Targets {
 
   __device__ RowTarget of(int64 row) const {
     const int n_amounts = layout.n_amounts();
+    const int64* own = amounts + row * n_amounts;
     return {layout.n_classes ? labels[row] : 0,
-            {n_amounts > 0 ? amounts[row * n_amounts] : 0, n_amounts > 1 ? amounts[row * 2 + 1] : 0}};
+            {n_amounts > 0 ? own[0] : 0, n_amounts > 1 ? own[1] : 0}};
   }
 };
 
 // The parameters that `target_arguments` in launch.py fills, and the `Targets` that they make.
-#define TARGET_PARAMETERS const uint16 *labels, const int64 *amounts, int64 n_classes, int64 weighted
+#define TARGET_PARAMETERS \
+  const uint16 *labels, const int64 *amounts, int64 n_classes, int64 weighted
 #define TARGETS (Targets{{int(n_classes), weighted != 0}, labels, amounts})
