@@ -4,7 +4,7 @@ import numpy as np
 
 from gputree.backends.cpu.compiler import frozen, inline, kernel, typed
 from gputree.backends.cpu.pointers import Pointer, clear, pointer
-from gputree.backends.cpu.threads import Work, claim, run
+from gputree.backends.cpu.threads import Work, claimed, run
 from gputree.backends.generic.entries import NO_BRANCH, Entries, Forks, Outlets
 from gputree.backends.generic.runs import Runs
 from gputree.backends.protocol import MISSING_BIN, N_BINS, Segments
@@ -83,7 +83,7 @@ def _tally_bins(
     """Each run becomes a row of `found`: its code and then its statistics."""
     entries, histogram, n_stats = pointer(all_entries), pointer(scratch), found.shape[1] - 1
     clear(histogram, N_BINS * n_stats)
-    while (pair := claim(tasks)) >= 0:
+    for pair in claimed(tasks):
         column, start = pointer(bins) + feature[pair] * bins.shape[1], segments.start[pair]
         for entry in range(start, start + segments.length[pair]):
             cell = histogram + np.int64(column[entries.row[entry]]) * n_stats
@@ -141,7 +141,7 @@ def _count_branches(
     counts: np.ndarray,
 ) -> None:
     entries = pointer(all_entries)
-    while (node := claim(tasks)) >= 0:
+    for node in claimed(tasks):
         column, start = pointer(columns) + feature[node] * columns.shape[1], segments.start[node]
         family, cut = pointer(counts) + 2 * first_child[node], threshold[node]
         for entry in range(start, start + segments.length[node]):
@@ -178,7 +178,7 @@ def _split_entries(
     totals: np.ndarray,
 ) -> None:
     entries, outlets, n_classes = pointer(all_entries), pointer(all_outlets), totals.shape[1] - 1
-    while (node := claim(tasks)) >= 0:
+    for node in claimed(tasks):
         column, start = pointer(columns) + feature[node] * columns.shape[1], segments.start[node]
         first, stop, cut = first_child[node], first_child[node + 1], threshold[node]
         for entry in range(start, start + segments.length[node]):

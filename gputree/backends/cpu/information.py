@@ -7,7 +7,7 @@ import numpy as np
 from gputree.backends.cpu.compiler import frozen, inline, kernel, subroutine, typed
 from gputree.backends.cpu.gains import x_log2_x
 from gputree.backends.cpu.pointers import Pointer, pointer, stack
-from gputree.backends.cpu.threads import Work, claim, run
+from gputree.backends.cpu.threads import Work, claimed, run
 from gputree.backends.cpu.vectors import LANES, Vector, lane, load, splat, store, to_float, where
 from gputree.backends.generic.information import ANY_GAP, GainRules, Gaps, Thresholds
 from gputree.backends.generic.runs import Runs
@@ -104,13 +104,14 @@ def _best_thresholds(
     running, class_start = totals + n_classes, totals + 2 * n_classes
     cut_run, cut_left = stack(BATCH, np.int64), stack(BATCH, np.int64)
     gains = stack(BATCH, np.float64)
-    while (task := claim(tasks)) >= 0:
+    for task in claimed(tasks):
         start, stop = bounds[task], bounds[task + 1]
         if stop > start and missing[stop - 1]:
             stop -= 1
         n_present, known, terms = 0, 0, 0.0
         for label in range(n_classes):
-            if total := _sum(cell + label * n_runs, start, stop):
+            total = _sum(cell + label * n_runs, start, stop)
+            if total > 0:
                 totals[n_present], running[n_present] = total, 0
                 class_start[n_present] = label * n_runs
                 n_present += 1
