@@ -12,10 +12,10 @@ from gputree.export.fitted import check_count
 from gputree.export.wording import BLEND_NOTE, STOP_NOTE, Wording
 from gputree.model import BLEND, STOP, Tree
 
-MAX_LEVELS = 8  # categories named in one box
+MAX_LEVELS = 10  # categories named in one box
 INK, LINE = "#1a1a1a", "#8a8a8a"
 _LINE_LENGTH = 28
-_MAX_LINES = 6
+_MAX_LINES = 9
 # Okabe and Ito's colours, which stay apart for colour-blind readers, then some of Paul Tol's.
 _PALETTE = (
     *("#56b4e9", "#e69f00", "#009e73", "#cc79a7", "#f0e442", "#0072b2", "#d55e00"),
@@ -109,8 +109,9 @@ def _result(words: Wording, node: int) -> str:
     value, n_rows = words.tree.value[node], int(words.tree.n_rows[node])
     rows = f"{n_rows:,} row{'s' * (n_rows != 1)}"
     if words.has_proportions:
-        # Rounded down, so that 100% means every row.
-        return f"{words.prediction(node)}: {math.floor(value.max() * 100 + 1e-9)}% of {rows}"
+        percent = min(round(value.max() * 100), 99 + (value.max() == 1))  # 100% means every row
+        share = f"{percent}% of {rows}" if words.tree.weight[node] else "no rows"
+        return f"{words.prediction(node)}: {share}"
     number = f"{value[0]:,.0f}" if 1e3 <= abs(value[0]) < 1e12 else f"{value[0]:.4g}"
     return f"{words.outcome} {number if words.decimals is None else words.prediction(node)}, {rows}"
 

@@ -14,6 +14,7 @@ from gputree.export.onnx_graph import IR_VERSION, ML, OPSETS, Graph
 from gputree.export.onnx_trees import tree_values
 from gputree.model import BLEND, Column, Model, Schema
 from gputree.model.atomic import replacing
+from gputree.model.model import BLEND_TIE
 
 MAX_BYTES = 2**31 - 2**24  # a protobuf message holds under 2 GiB
 _BYTES_PER_NODE = 25  # at most, beside the leaves' values
@@ -91,18 +92,18 @@ def _codes(op: Graph, vector: str, column: Column, missing_text: str) -> str:
     else:
         keys = {"keys_tensor": np.array([*column.levels, math.nan], np.float64)}
     unseen = float(len(column.levels))
-    codes = {"values_tensor": np.append(np.arange(unseen), math.nan)}
-    return op("LabelEncoder", vector, domain=ML, default_tensor=np.array([unseen]), **keys, **codes)
+    codes, default = np.append(np.arange(unseen), math.nan), np.array([unseen])
+    return op(
+        "LabelEncoder", vector, domain=ML, values_tensor=codes, default_tensor=default, **keys
+    )
 
 
 def _combined(op: Graph, matrix: str, model: Model) -> str:
     """(rows, outputs): the proportion of each class, or each score."""
     trees = model.trees
-    if any(uses(tree, BLEND) for tree in trees):
-        each = [op.as_column(blended_values(op, matrix, model.schema, tree)) for tree in trees]
-        values = op("Concat", *each, axis=1)
-    else:
-        values = tree_values(op, matrix, trees)
+    if uses(trees[0], BLEND):
+        return blended_values(op, matrix, model.schema, trees[0])
+    values = tree_values(op, matrix, trees)
     if model.combine == "sum":
         n_rounds = len(trees) // model.n_outputs
         values = op("Reshape", values, [-1, n_rounds, model.n_outputs])
@@ -126,7 +127,10 @@ def _write_outputs(op: Graph, model: Model, scores: str) -> list[Any]:
         labels = np.array(labels_of(model), object)
     if model.combine == "sum" and len(labels) == 2:  # log odds are a softmax of two
         scores = op("Mul", scores, [0.0, 1.0])
-    best = op("ArgMax", scores, axis=1, keepdims=0)
+    ranks = scores
+    if uses(model.trees[0], BLEND):
+        ranks = op("Min", scores, op("Sub", op("ReduceMax", scores, [1]), BLEND_TIE))
+    best = op("ArgMax", ranks, axis=1, keepdims=0)
     shares = op("Softmax", scores, axis=1) if model.combine == "sum" else scores
     return [
         output("prediction", op("Gather", labels, best), labels.dtype),

@@ -10,7 +10,7 @@ from gputree.export.fitted import optional_module
 
 ML = "ai.onnx.ml"
 OPSETS = {"": 21, ML: 5}
-IR_VERSION = 10
+IR_VERSION = 11  # which onnxruntime before 1.23 refuses: 1.21 would misread the trees silently
 
 
 class Graph:

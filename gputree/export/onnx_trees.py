@@ -21,7 +21,10 @@ def tree_values(op: Graph, matrix: str, trees: Sequence[Tree]) -> str:
     that depends on its threads, and its leaves hold one number each.
     """
     lists: dict[str, list[Any]] = defaultdict(list)
-    values = []
+    # Some releases of onnxruntime take a root for a leaf if its two children have the same number.
+    # Two unused leaves keep the leaves' numbers ahead of the tests'.
+    lists["leaf_targetids"] = [0, 0]
+    values = [trees[0].value[[0, 0]]]
     for target, tree in enumerate(trees):
         nodes = binary_nodes(tree)
         if len(nodes) == 1:  # a tree must start with a test

@@ -96,27 +96,38 @@ def _text_width(text: str, bold: bool = False) -> float:
 
 
 def _layout(drawn: list[Box]) -> _Layout:
-    """Each subtree has a band of its own, and each box starts just right of its parent."""
+    """A column for each depth, as wide as its widest box."""
     width = 2 * _PADDING + np.array(
         [max(_text_width(b.result, b.is_end), *map(_text_width, b.condition_lines)) for b in drawn]
     )
     height = np.array([(len(box.condition_lines) + 1) * _LINE_HEIGHT + _PADDING for box in drawn])
-    band = height + _ROW_GAP
-    for index in reversed(range(len(drawn))):
-        band[index] = max(band[index], band[drawn[index].children].sum())
-
-    left, top = np.zeros(len(drawn)), np.zeros(len(drawn))
+    depth, middle = np.zeros(len(drawn), int), _offsets(drawn, height + _ROW_GAP)
     for index, box in enumerate(drawn):
-        bands = band[box.children]
-        top[box.children] = top[index] + (band[index] - bands.sum()) / 2 + bands.cumsum() - bands
-        left[box.children] = left[index] + width[index] + _COLUMN_GAP
-    middle = top + band / 2
-    for index in reversed(range(len(drawn))):
-        if children := drawn[index].children:
-            reach = (band[index] - height[index] - _ROW_GAP) / 2
-            shift = (middle[children[0]] + middle[children[-1]]) / 2 - middle[index]
-            middle[index] += min(max(shift, -reach), reach)
-    return _Layout(left, middle, width, height)
+        depth[box.children] = depth[index] + 1
+        middle[box.children] += middle[index]
+    widest = np.zeros(depth.max() + 1)
+    np.maximum.at(widest, depth, width)
+    left = (widest + _COLUMN_GAP).cumsum() - (widest + _COLUMN_GAP)
+    return _Layout(left[depth], middle - (middle - height / 2).min(), widest[depth], height)
+
+
+def _offsets(drawn: list[Box], height: np.ndarray) -> np.ndarray:
+    """How far each box lies below its parent, with subtrees as close as their outlines allow."""
+    offsets = np.zeros(len(drawn))
+    outlines: dict[int, np.ndarray] = {}  # a subtree's top and bottom at each depth
+    for index, box in reversed(list(enumerate(drawn))):
+        stacked = np.zeros((0, 2))
+        for child in box.children:
+            outline = outlines.pop(child)
+            shared = min(len(stacked), len(outline))
+            offsets[child] = max(stacked[:shared, 1] - outline[:shared, 0], default=0)
+            outline += offsets[child]
+            outline[:shared, 0] = stacked[:shared, 0]
+            stacked = np.concatenate([outline, stacked[shared:]])
+        centre = offsets[box.children].max(initial=0) / 2
+        offsets[box.children] -= centre
+        outlines[index] = np.vstack([height[index] * np.array([-0.5, 0.5]), stacked - centre])
+    return offsets
 
 
 def _new_axes(inches: np.ndarray, on_screen: bool) -> Any:

@@ -81,7 +81,8 @@ class _LevelTests:
 def _check_explicable(model: Model, tree: Tree, matrix: np.ndarray) -> None:
     if tree.max_depth > MAX_DEPTH:
         raise ValueError(f"shap cannot explain a tree over {MAX_DEPTH} deep: set max_depth")
-    for node in np.flatnonzero((tree.missing_branch == BLEND) | (tree.default_branch == BLEND)):
+    blends = (tree.missing_branch == BLEND) | (tree.default_branch == BLEND)
+    for node in np.flatnonzero(blends).tolist():
         values = matrix[:, tree.feature[node]]
         unlisted = (tree.default_branch[node] == BLEND) & ~np.isin(values, tree.levels(node)[0])
         blended = np.where(np.isnan(values), tree.missing_branch[node] == BLEND, unlisted)

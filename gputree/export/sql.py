@@ -11,8 +11,9 @@ from gputree.export.sql_dialects import DIALECTS, Dialect
 from gputree.export.sql_query import BREAK, Expression, Query, compose, indented
 from gputree.export.sql_trees import TreeWriter
 from gputree.model import BLEND, Model
+from gputree.model.model import BLEND_TIE
 
-MAX_VALUES = 2_000_000  # leaves times outputs: some hundreds of megabytes of SQL
+MAX_VALUES = 1_000_000  # leaves times outputs: about 100 MB of SQL
 _MAX_ARGUMENTS = 100  # of a function; SQLite takes 127
 _LOWEST_POWER = -700  # PostgreSQL raises an error where exp underflows
 
@@ -90,7 +91,8 @@ def _results(
     labels = [query.dialect.label(label) for label in labels_of(model)]
     if len(labels) == 1:
         return Expression(labels[0]), [Expression(query.dialect.result(1.0))] * probabilities
-    if model.combine == "single" and not uses(model.trees[0], BLEND):
+    blends = uses(model.trees[0], BLEND)
+    if model.combine == "single" and not blends:
         best = model.trees[0].value.argmax(axis=1)
         label = writers[0].expression([labels[index] for index in best])
         return label, _outputs(query, model, writers) if probabilities else []
@@ -99,11 +101,12 @@ def _results(
     if len(scores) == 1:
         scores.insert(0, Expression(query.dialect.result(0.0)))  # log odds are a softmax of two
     top = query.column(_greatest(query.dialect, scores), "top")
+    floor = f"{top.text} - {query.dialect.result(BLEND_TIE)}" if blends else top.text
     arms = "".join(
-        f"{BREAK}WHEN {score.text} THEN {label}"
+        f"{BREAK}WHEN {score.text} >= {floor} THEN {label}"
         for score, label in zip(scores, labels, strict=True)
     )
-    label = compose(f"CASE {top.text}{indented(arms)}{BREAK}END", [top, *scores])
+    label = compose(f"CASE{indented(arms)}{BREAK}END", [top, *scores])
     if not probabilities:
         return label, []
     return label, _softmax(query, scores, top) if model.combine == "sum" else scores
@@ -114,7 +117,9 @@ def _outputs(query: Query, model: Model, writers: list[TreeWriter]) -> list[Expr
     constant = query.dialect.result
 
     def values(writer: TreeWriter, output: int) -> Expression:
-        return writer.expression(list(map(constant, writer.tree.value[:, output].tolist())))
+        value = writer.expression(list(map(constant, writer.tree.value[:, output].tolist())))
+        apart = query.dialect.column_per_tree and len(writers) > 1
+        return query.column(value, "tree") if apart else value
 
     outputs = []
     for output in range(model.n_outputs):

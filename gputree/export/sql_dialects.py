@@ -15,8 +15,9 @@ class Dialect(ABC):
     greatest = "GREATEST"
     fence = ""  # ends a step, so that the planner does not paste its columns into the next
     preamble = ""
-    max_nesting = 40  # CASE inside CASE
+    max_nesting = 60
     max_columns = 1600
+    column_per_tree = False
 
     def name(self, name: str) -> str:
         self._check_text(name)
@@ -88,7 +89,8 @@ class Dialect(ABC):
 class DuckDB(Dialect):
     title = "DuckDB"
     double = "DOUBLE"
-    max_columns = 100_000
+    max_columns = 1_000_000
+    column_per_tree = True  # its planner would hash every tree again for each + above it
 
     def number(self, value: float) -> str:
         text = super().number(value)
@@ -134,7 +136,7 @@ class SQLite(Dialect):
     title = "SQLite"
     greatest = "MAX"
     fence = "LIMIT -1 OFFSET 0"
-    max_nesting = 9  # before 3.46 the parser's stack holds 100 symbols
+    max_nesting = 11  # before 3.46 the parser's stack holds 100 symbols
     max_columns = 2000
 
     def number(self, value: float) -> str:
@@ -158,6 +160,10 @@ class SQLite(Dialect):
         if not 1e-30 < abs(value) < 1e30 and value:
             return f"({self.number(value)})"
         return repr(value) if Fraction(repr(value)) == value else f"{value:.17e}"
+
+    def label(self, label: object) -> str:
+        """TRUE would mean a column of that name, if there were one."""
+        return super().label(int(label) if isinstance(label, bool) else label)
 
     def real(self, source: str) -> str:
         return self._if_number(source, "REAL")

@@ -13,13 +13,13 @@ BREAK = "\0"
 
 class Expression(NamedTuple):
     text: str
-    nesting: int = 0  # CASE inside CASE
+    nesting: int = 0  # of CASEs and parentheses
     height: int = 0
     needs: frozenset[str] = frozenset()  # columns that earlier steps compute
 
 
-def compose(text: str, parts: Sequence[Expression], nests: bool = False) -> Expression:
-    """The expression `text`, which was written around the texts of `parts`."""
+def compose(text: str, parts: Sequence[Expression], nests: int = 0) -> Expression:
+    """The expression `text`, which was written `nests` levels around the texts of `parts`."""
     return Expression(
         text,
         max(part.nesting for part in parts) + nests,

@@ -26,7 +26,7 @@ class _Case:
         lines = [f"WHEN {test} THEN {result.text}" for test, result in reversed(self.arms)]
         body = indented(BREAK + BREAK.join([*lines, f"ELSE {self.otherwise.text}"]))
         parts = [self.otherwise, *(result for _, result in self.arms)]
-        return compose(f"CASE{body}{BREAK}END", parts, nests=True)
+        return compose(f"CASE{body}{BREAK}END", parts, nests=1)
 
 
 class TreeWriter:
@@ -93,16 +93,16 @@ class TreeWriter:
                 factor = f"CASE WHEN {tests[BLEND]} THEN {share} ELSE 1 END"
                 test, text = f"{test} OR {tests[BLEND]}", f"{factor} * ({BREAK}{text})"
             text = f"CASE WHEN {test} THEN {indented(text)} ELSE 0 END"
-            terms.append(compose(text, [result], nests=True))
+            terms.append(compose(text, [result], nests=2))
         total = self.query.total(terms) if terms else Expression(self._zero)
         return _Case(total, nesting=total.nesting)
 
     def _test(self, column: Column, condition: Condition) -> str:
         name = self.dialect.name(column.name)
         if condition.no_value:
-            return f"{name} IS NULL" if condition.missing else "FALSE"
+            return f"{name} IS NULL" if condition.missing else "1 = 0"
         if condition.any_value:
-            return "TRUE" if condition.missing else f"{name} IS NOT NULL"
+            return "1 = 1" if condition.missing else f"{name} IS NOT NULL"
         if isinstance(condition, Interval):
             sign, bound = ("<=", condition.high) if condition.low is None else (">", condition.low)
             test = f"{name} {sign} {self.dialect.number(bound)}"

@@ -8,7 +8,14 @@ import numpy as np
 
 _NON_FINITE = {"NaN": math.nan, "Infinity": math.inf, "-Infinity": -math.inf}
 _DTYPE = re.compile(r"[<|](b1|[iu][1248]|f[248]|[US]\d{1,6}|O|[Mm]8\[\w{1,2}\])")
-_JSON_TYPES = {"b": {bool}, "i": {int}, "u": {int}, "f": {int, float}, "U": {str}, "S": {str}}
+_JSON_TYPES: dict[str, set[type]] = {
+    "b": {bool},
+    "i": {int},
+    "u": {int},
+    "f": {int, float},
+    "U": {str},
+    "S": {str},
+}
 
 
 def _float_name(number: float) -> str:

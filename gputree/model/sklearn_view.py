@@ -9,7 +9,7 @@ TREE_UNDEFINED = -2
 
 
 def _frozen(array: np.ndarray, dtype: type) -> np.ndarray:
-    copy = array.astype(dtype)
+    copy: np.ndarray = array.astype(dtype)
     copy.flags.writeable = False
     return copy
 

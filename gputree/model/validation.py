@@ -113,5 +113,7 @@ def _check_statistics(tree: Tree, model: Model) -> None:
         _every_node(whole & (tree.value >= 0).all(axis=1), "has values that are not proportions")
     blends = (tree.missing_branch == BLEND) | (tree.default_branch == BLEND)
     below = np.bincount(tree.parent[1:], tree.weight[1:], tree.n_nodes)
+    alone = model.combine == "single"
+    _every_node(~blends | alone, "blends, which the trees of an ensemble cannot")
     adds_up = np.isclose(below, tree.weight, rtol=_TOLERANCE, atol=0)
     _every_node(~blends | adds_up, "blends children whose weights do not add up to its own")

@@ -130,6 +130,15 @@ def chain(depth, fallback=0):
     return Model(Schema((Column("x"),), True), (tree,), np.array([0, 1]))
 
 
+def near_tie():
+    """A blending tree whose second class leads by less than its tolerance, unless x <= 0.5."""
+    root = {"feature": 0, "n_children": 2, "threshold": 0.5, "missing_branch": BLEND, "weight": 2}
+    leads = [0, 6e-7, 1e-7]
+    nodes = [root, {}, {}]
+    nodes = [node | {"value": [0.5 - d, 0.5 + d]} for node, d in zip(nodes, leads, strict=True)]
+    return Model(Schema((Column("x"),), True), (tree_of(nodes),), np.array([0, 1]))
+
+
 def awkward_rows(model, n_rows, seed=0):
     """A matrix with missing values, unseen categories, and values on and beside thresholds."""
     rng = np.random.default_rng(seed)
@@ -209,7 +218,10 @@ def answers_of(model, matrix):
     if model.classes is None:
         return scores[:, 0], None
     if model.combine != "sum":
-        return model.classes[scores.argmax(axis=1)], scores
+        tree = model.trees[0]
+        slack = 1e-6 * (BLEND in tree.missing_branch or BLEND in tree.default_branch)
+        near_top = scores >= scores.max(axis=1, keepdims=True) - slack
+        return model.classes[near_top.argmax(axis=1)], scores
     if model.n_outputs == 1:
         scores = np.column_stack([np.zeros(len(scores)), scores])
     powers = np.exp(scores - scores.max(axis=1, keepdims=True))

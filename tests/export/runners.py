@@ -47,7 +47,8 @@ class Database:
         return self.connection.execute(sql).fetchall()
 
     def store(self, table, name="data", types=None):
-        """`table` maps names to lists of Python values."""
+        """`table` maps names to lists of Python values. The column `row` is added, to sort by."""
+        table = table | {"row": list(range(max(map(len, table.values()))))}
         kinds = {k: next((type(v) for v in c if v is not None), str) for k, c in table.items()}
         types = {column: _SQL_TYPES[kind] for column, kind in kinds.items()} | (types or {})
         name, rows = quoted(name), zip(*table.values(), strict=True)
@@ -70,8 +71,8 @@ class Database:
     def answers(self, estimator, table=None):
         if table is not None:
             self.store(table)
-        rows = self.fetch(gputree.export_sql(estimator, dialect=self.dialect))
-        return [row[0] for row in rows], np.array([row[1:] for row in rows])
+        rows = sorted(self.fetch(gputree.export_sql(estimator, dialect=self.dialect, keep="row")))
+        return [row[1] for row in rows], np.array([row[2:] for row in rows])
 
 
 def onnx_answers(estimator, table):

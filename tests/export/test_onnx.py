@@ -16,6 +16,7 @@ from tests.export.random_models import (
     awkward_rows,
     chain,
     fitted,
+    near_tie,
     random_model,
     table_of,
 )
@@ -48,6 +49,10 @@ def test_one_row_and_no_rows(kind):
         check(model, row[np.newaxis])
     labels, shares = onnx_answers(fitted(model), {name: [] for name in model.schema.names})
     assert (labels.shape, shares.shape) == ((0,), (0, len(model.classes)))
+
+
+def test_a_blending_tree_gives_a_near_tie_to_the_first_class():
+    assert onnx_answers(fitted(near_tie()), {"x": [0.0, 1.0, None]})[0].tolist() == [1, 0, 0]
 
 
 @pytest.mark.parametrize("model", [chain(3000), chain(60, BLEND)], ids=["plain", "blending"])

@@ -12,12 +12,14 @@ from gputree.export.sql_dialects import DIALECTS
 from gputree.model import BLEND, Column, Model, Schema
 from tests.export.random_models import (
     AWKWARD,
+    COLUMNS,
     KINDS,
     answers_of,
     assert_same_answers,
     awkward_rows,
     chain,
     fitted,
+    near_tie,
     random_model,
     table_of,
     tree_of,
@@ -53,6 +55,25 @@ def test_a_tree_3000_deep(database):
 
 def test_a_deep_tree_that_blends(database):
     check(database, chain(300, BLEND), np.array([[0], [150.5], [299], [5000], [math.nan]]))
+
+
+@pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+def test_a_full_tree_more_nested_than_sqlite_allows(database):
+    test = {"feature": 0, "n_children": 2, "missing_branch": 0, "value": 0}
+    cuts = [(2 * k + 1) / 2 ** (depth + 1) for depth in range(13) for k in range(2**depth)]
+    leaves = [{"value": leaf or -1e-40} for leaf in range(2**13)]
+    tree = tree_of([*(test | {"threshold": cut} for cut in cuts), *leaves])
+    model = Model(Schema((Column("x"),), True), (tree, tree), None, "mean")
+    check(database, model, awkward_rows(model, 50))
+
+
+def test_a_blending_tree_gives_a_near_tie_to_the_first_class(database):
+    assert database.answers(fitted(near_tie()), {"x": [0.0, 1.0, None]})[0] == [1, 0, 0]
+
+
+def test_a_bushy_tree_that_blends(database):
+    model = random_model("c45", 0, n_tests=150, columns=COLUMNS[:5])
+    check(database, model, awkward_rows(model, 50))
 
 
 @pytest.mark.parametrize("kind", ["cart", "c45", "boosted classes"])

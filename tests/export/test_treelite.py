@@ -44,7 +44,7 @@ def test_a_checkpoint_of_a_deep_tree(tmp_path):
 
 
 def test_the_checkpoint_says_how_to_encode():
-    model = random_model("cart", 0)
+    model = random_model("cart", 0, n_tests=0)
     dump = json.loads(export_treelite(fitted(model)).dump_as_json())
     attributes = json.loads(dump["attributes"])
     assert attributes["classes"] == model.classes.tolist()
