@@ -1,6 +1,6 @@
 """Attribute lists, and what a set of list kernels does with them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -59,6 +59,7 @@ class Lists:
 
     entries: Array  # int64, flat
     list_start: np.ndarray  # per feature, where its list starts in `entries`
+    n_levels: np.ndarray  # per feature: how many codes a category can have, and 0 for a number
     packing: Packing
     layout: Layout
     amounts: Array | None  # by row, as in `Targets`
@@ -113,14 +114,17 @@ class ListKernels(Protocol):
     """All sets give the same results, bit for bit, the order of entries with equal codes aside."""
 
     arrays: Arrays
-    lists_at_once: int  # how many lists it takes to keep the device busy, however long they are
 
-    def sort(
-        self, column: Callable[[int], Array], categorical: np.ndarray, lists: Lists, values: Array
-    ) -> np.ndarray:
-        """Fill each list from its float column, with labels of 0, and count the distinct numbers.
+    def lists_at_once(self, n_lists: int) -> int:
+        """How many long lists to read in one call, where each takes scratch space."""
 
-        Those go, ascending, to the start of the feature's row of `values` (features, rows).
+    def transpose(self, block: Array, out: Array) -> None:
+        """Copy a float block (rows, features) to `out` (features, rows)."""
+
+    def sort(self, values: Array, lists: Lists) -> np.ndarray:
+        """Fill each list from its row of floats, with labels of 0, and count the distinct numbers.
+
+        Those take the place of the first values in the row, ascending.
         """
 
     def deal(
@@ -129,8 +133,8 @@ class ListKernels(Protocol):
         """Read whole lists once, and append each entry with its label to its leaf's segment.
 
         A row's int64 ticket is `leaf << row_shift | label`, or NOWHERE. `places.length` is per
-        leaf, and `places.start` is (features, leaves), into `out` or NOWHERE. With one leaf, a
-        list may be dealt onto itself.
+        leaf, and `places.start` is (features, leaves), into `out` or NOWHERE. If one leaf has all the
+        rows, a list may be dealt onto itself.
         """
 
     def runs(

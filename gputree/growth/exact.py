@@ -32,4 +32,8 @@ def list_kernels(kernels: Kernels) -> ListKernels:
         from gputree.backends.cpu.lists import CpuListKernels
 
         return CpuListKernels(kernels.n_threads)
+    if kernels.family == "cuda":
+        from gputree.backends.cuda.lists import CudaListKernels
+
+        return CudaListKernels(kernels.arrays)
     return GenericListKernels(kernels.arrays)

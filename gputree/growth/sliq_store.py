@@ -107,7 +107,7 @@ class SliqStore(ListStore):
         """A few of the features at a time, with scratch lists that last until the next few."""
         (start, length), tickets = self._segments(nodes), self._tickets_for(nodes)
         n_entries = int(length.sum())
-        step = max(self.list_kernels.lists_at_once, SCRATCH_ENTRIES // n_entries)
+        step = max(self.list_kernels.lists_at_once(len(features)), SCRATCH_ENTRIES // n_entries)
         scratch = self.arrays.empty(min(step, len(features)) * n_entries, self.arrays.xp.int64)
         for first in range(0, len(features), step):
             group, list_start = features[first : first + step], np.zeros(self.n_features, np.int64)

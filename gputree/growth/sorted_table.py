@@ -19,8 +19,8 @@ class SortedTable:
         """Refuses a table that will not fit, but does not sort yet."""
         self.kernels, self.table, self.layout = kernels, table, layout
         arrays, columns = kernels.arrays, table.schema.columns
-        self.categorical = np.array([column.categorical for column in columns])
-        n_codes = max(table.n_rows, *(len(column.levels) + 1 for column in columns))
+        self._n_levels = np.array([(len(c.levels) + 1) * c.categorical for c in columns])
+        n_codes = max(table.n_rows, int(self._n_levels.max()))
         self.packing = Packing.of(n_codes, layout.n_classes)
         if table.n_rows > self.packing.max_rows:
             raise ValueError(
@@ -42,17 +42,16 @@ class SortedTable:
         arrays, n_features = self.kernels.arrays, self.table.n_features
         entries = arrays.empty(n_features * length, arrays.xp.int64)
         list_start = np.arange(n_features) * length
-        return Lists(entries, list_start, self.packing, self.layout, amounts, length)
+        return Lists(
+            entries, list_start, self._n_levels, self.packing, self.layout, amounts, length
+        )
 
     def sort(self) -> Lists:
         """New lists of all rows, without labels."""
         lists = self.empty_lists(self.table.n_rows)
-        self._n_distinct = self.kernels.sort(
-            lambda feature: self.table.column(self.kernels.arrays, feature),
-            self.categorical,
-            lists,
-            self._values,
-        )
+        for rows, block in self.table.blocks(self.kernels.arrays):
+            self.kernels.transpose(block, self._values[:, rows])
+        self._n_distinct = self.kernels.sort(self._values, lists)
         return lists
 
     def code_values(self, feature: np.ndarray, codes: np.ndarray) -> np.ndarray:

@@ -9,44 +9,58 @@ from collections.abc import Callable
 import numpy as np
 
 from gputree.backends.cpu.compiler import kernel
-from gputree.backends.cpu.pointers import Block, byte_offset, cast, pointer, stack
+from gputree.backends.cpu.pointers import cast, pointer, stack
 from gputree.backends.cpu.threads import WORTH_A_THREAD, share
 from gputree.backends.lists import Lists
 from gputree.model.ragged import ranges
 
+TILE_CELLS, MIN_TILE_ROWS = 1 << 16, 128  # transposed at once, within the cache
 _ALL_BUT_SIGN = (1 << 63) - 1
 _NO_VALUES = np.empty(0)
 
 
-def sort(
-    n_threads: int,
-    column: Callable[[int], np.ndarray],
-    categorical: np.ndarray,
-    lists: Lists,
-    values: np.ndarray,
-) -> np.ndarray:
-    n_distinct, features = np.zeros(len(categorical), np.int64), list(range(len(categorical)))
-    row_mask, waiting = (1 << lists.n_rows.bit_length()) - 1, iter(features)
+def transpose(n_threads: int, block: np.ndarray, out: np.ndarray) -> None:
+    step = max(MIN_TILE_ROWS, TILE_CELLS // block.shape[1])
+
+    def copy_tile(tile: int) -> None:
+        rows = slice(tile * step, (tile + 1) * step)
+        out[:, rows] = block[rows].T
+
+    _for_each(copy_tile, -(-len(block) // step), n_threads, block.size)
+
+
+def sort(n_threads: int, values: np.ndarray, lists: Lists) -> np.ndarray:
+    n_distinct, row_mask = np.zeros(len(values), np.int64), (1 << lists.n_rows.bit_length()) - 1
     fields = row_mask, *lists.packing, lists.packing.missing_code
 
-    def sort_waiting() -> None:
-        for feature in waiting:
-            keys = lists.entries[lists.list_start[feature] :][: lists.n_rows]
-            ascending = _sort_keys(column(feature), keys, row_mask)
-            by_level = bool(categorical[feature])
-            n_distinct[feature] = _rank(keys, ascending, by_level, fields, values[feature])
+    def sort_list(feature: int) -> None:
+        keys = lists.entries[lists.list_start[feature] :][: lists.n_rows]
+        ascending = _sort_keys(values[feature], keys, row_mask)
+        categorical = bool(lists.n_levels[feature])
+        n_distinct[feature] = _rank(keys, ascending, categorical, fields, values[feature])
+
+    _for_each(sort_list, len(values), n_threads, 10 * values.size)
+    return n_distinct
+
+
+def _for_each(job: Callable[[int], None], n_jobs: int, n_threads: int, nanoseconds: int) -> None:
+    """For jobs that spend their time in NumPy, which releases the GIL."""
+    numbers = list(range(n_jobs))
+    waiting = iter(numbers)
+
+    def take_jobs() -> None:
+        for number in waiting:
+            job(number)
 
     try:
-        worth = 1 + 10 * lists.entries.size // WORTH_A_THREAD
-        share(sort_waiting, min(n_threads, len(categorical), worth))
+        share(take_jobs, min(n_threads, n_jobs, 1 + nanoseconds // WORTH_A_THREAD))
     finally:
-        features.clear()  # after Ctrl-C, the other threads stop at their next column
-    return n_distinct
+        numbers.clear()  # after Ctrl-C, the other threads stop at their next job
 
 
 def _sort_keys(column: np.ndarray, keys: np.ndarray, row_mask: int) -> np.ndarray:
     """Returns the values in their new order, unless the keys hold all their bits."""
-    lossy = _write_keys(Block.of(column[:, None]), keys, row_mask)
+    lossy = _write_keys(column, keys, row_mask)
     keys.sort()
     if not lossy:
         return _NO_VALUES
@@ -60,11 +74,11 @@ def _sort_keys(column: np.ndarray, keys: np.ndarray, row_mask: int) -> np.ndarra
 
 
 @kernel
-def _write_keys(column: Block, keys: np.ndarray, row_mask: int) -> bool:
+def _write_keys(column: np.ndarray, keys: np.ndarray, row_mask: int) -> bool:
     """Returns whether any value lost bits."""
-    cells, value, lost = pointer(column).corner, stack(1, np.float64), 0
-    for row in range(column.n_rows):
-        value[0] = byte_offset(cells, row * column.row_bytes)[0]
+    cells, value, lost = pointer(column), stack(1, np.float64), 0
+    for row in range(len(column)):
+        value[0] = cells[row]
         bits = cast(value, np.int64)[0]
         key = -(bits & _ALL_BUT_SIGN) if bits < 0 else bits  # the same for both zeros
         key = _ALL_BUT_SIGN & ~row_mask if np.isnan(value[0]) else key

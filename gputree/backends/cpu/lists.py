@@ -1,7 +1,5 @@
 """The fused, threaded list kernels for CPUs."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from gputree.backends.arrays import HOST, Array
@@ -19,12 +17,16 @@ class CpuListKernels(GenericListKernels):
 
     def __init__(self, n_threads: int) -> None:
         super().__init__(HOST)
-        self.n_threads = self.lists_at_once = n_threads
+        self.n_threads = n_threads
 
-    def sort(
-        self, column: Callable[[int], Array], categorical: np.ndarray, lists: Lists, values: Array
-    ) -> np.ndarray:
-        return list_sort.sort(self.n_threads, column, categorical, lists, values)
+    def lists_at_once(self, n_lists: int) -> int:
+        return self.n_threads
+
+    def transpose(self, block: Array, out: Array) -> None:
+        list_sort.transpose(self.n_threads, block, out)
+
+    def sort(self, values: Array, lists: Lists) -> np.ndarray:
+        return list_sort.sort(self.n_threads, values, lists)
 
     def deal(
         self, lists: Lists, features: np.ndarray, tickets: Array, places: Segments, out: Array

@@ -1,7 +1,5 @@
 """The list kernels in array-API code, and the oracle for the fused ones."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from gputree.backends.arrays import Array, Arrays
@@ -17,24 +15,26 @@ from gputree.backends.statistics import ScanRules
 class GenericListKernels:
     """See `gputree.backends.lists.ListKernels`."""
 
-    lists_at_once = 1
-
     def __init__(self, arrays: Arrays) -> None:
         self.arrays = arrays
         self.chunk_cells = CHUNK_CELLS if arrays.name == "cpu" else CHUNK_CELLS << 6
 
-    def sort(
-        self, column: Callable[[int], Array], categorical: np.ndarray, lists: Lists, values: Array
-    ) -> np.ndarray:
+    def lists_at_once(self, n_lists: int) -> int:
+        return 1
+
+    def transpose(self, block: Array, out: Array) -> None:
+        out[...] = block.T
+
+    def sort(self, values: Array, lists: Lists) -> np.ndarray:
         arrays, xp, packing = self.arrays, self.arrays.xp, lists.packing
-        n_distinct = np.zeros(len(categorical), np.int64)
+        n_distinct = np.zeros(values.shape[0], np.int64)
         for feature, start in enumerate(lists.list_start.tolist()):
-            given = xp.astype(column(feature), values.dtype, copy=False)
+            given = values[feature, :]
             rows = xp.argsort(arrays.widen(given))
             ascending = xp.take(given, rows)
             wide = arrays.widen(ascending)
             missing = xp.isnan(wide)
-            if categorical[feature]:
+            if lists.n_levels[feature]:
                 code = xp.astype(xp.where(missing, 0.0, wide), xp.int64)
             else:
                 first = xp.concat([arrays.full(1, True, xp.bool), wide[1:] != wide[:-1]]) & ~missing

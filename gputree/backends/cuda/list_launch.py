@@ -1,0 +1,23 @@
+"""Arguments and grids for the kernels that read attribute lists."""
+
+from typing import Any
+
+from gputree.backends.cuda.launch import MAX_GRID_Y, ceil_div, filling_blocks
+from gputree.backends.cuda.runtime import CudaRuntime
+from gputree.backends.lists import Lists
+
+TILE_ENTRIES = 1024
+WARP_WAVES = 16  # blocks of one warp that stand for each of `filling_blocks`
+
+
+def list_arguments(lists: Lists) -> tuple[Any, ...]:
+    """For LIST_PARAMETERS (lists.cuh)."""
+    layout = int(lists.layout.n_classes), int(lists.layout.weighted)
+    return lists.entries, lists.amounts, *lists.packing, *layout
+
+
+def tile_grid(runtime: CudaRuntime, n_tiles: int, n_lists: int) -> tuple[int, int]:
+    """A block takes one tile of every gridDim.y-th list."""
+    return n_tiles, min(
+        ceil_div(WARP_WAVES * filling_blocks(runtime), n_tiles), n_lists, MAX_GRID_Y
+    )

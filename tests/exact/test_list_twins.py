@@ -1,0 +1,116 @@
+"""Every set of list kernels against the generic one on NumPy, which test_trees.py vouches for."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from gputree.backends.generic.kernels import GenericKernels, joined_on_host
+from gputree.backends.generic.scan import Pairs
+from gputree.backends.protocol import Search
+from gputree.backends.statistics import Criterion, ScanRules
+from gputree.data.table import Table
+from gputree.growth.binary_splitter import BinarySplitter
+from gputree.growth.nodes import NodeTable
+from gputree.model import Column, Schema
+from tests.exact.tables import mixed_table, outcomes, store_of
+
+CASES = {  # classes, weighted, criterion, rows, levels, and whether leaf values are bounded
+    "two classes": (2, False, Criterion.GINI, 2200, (3, 12), False),
+    "weights": (2, True, Criterion.ENTROPY, 300, (12,), True),
+    "one level of many": (3, True, Criterion.GAIN_RATIO, 500, (4, 1000), False),
+    "many classes": (9, False, Criterion.GINI, 120, (5, 12), False),
+    "number": (0, False, Criterion.SQUARED_ERROR, 1100, (254, 255), False),
+    "gradient": (0, True, Criterion.GRADIENT, 300, (12,), True),
+}
+
+
+def observe_growth(method, kernels, n_classes, weighted, criterion, n_rows, levels, bounded):
+    """Everything that a store tells while two levels grow on features of every kind."""
+    rng = np.random.default_rng(n_rows)
+    table = mixed_table(rng, n_rows, levels)
+    store, scales = store_of(
+        method, kernels, table, *outcomes(rng, table, n_classes, weighted), n_classes
+    )
+    categorical = np.arange(table.n_features) > 3
+    monotone = np.array([1, 0, -1, 0] + [0] * len(levels)) if bounded else None
+    rules = ScanRules(criterion, scales.layout, categorical, monotone, min_rows=2, l2=3.0)
+    splitter, tree = BinarySplitter(store, table.schema, rules), NodeTable(store.begin())
+    nodes, told = np.zeros(1, np.int64), []
+    for depth in range(3):
+        bounds = None if splitter.bounds is None else splitter.bounds[nodes]
+        search = Search(
+            tree.totals[nodes], np.arange(table.n_features, dtype=np.int32)[None], bounds
+        )
+        gains = store.score(nodes, search, rules)
+        drawn = rng.integers(0, table.n_features, (len(nodes), 2), np.int32)
+        told += [gains, store.score(nodes, search._replace(features=drawn), rules)]
+        told += joined_on_host(store.arrays, store.runs(nodes, Pairs.of(search)))
+        if depth == 2:
+            return told
+        for feature in np.flatnonzero((gains >= 0).all(axis=0)):
+            one = np.full((len(nodes), 1), feature, np.int32)
+            told += store.describe(nodes, search._replace(features=one), rules)
+        tree.feature[nodes] = (rng.random(gains.shape) * (gains >= 0)).argmax(axis=1)
+        splits = splitter.describe(tree, nodes)
+        children = tree.add_children(nodes, splits)
+        told += [splits.threshold, store.split(nodes, splits.routing, children)]
+        splitter.inherit(tree, nodes, children)
+        nodes = children.nodes
+        store.open(nodes)
+
+
+@pytest.mark.parametrize(
+    ("method", "case"),
+    [*(("sprint", case) for case in CASES), ("sliq", "many classes"), ("sliq", "number")],
+)
+def test_scans_and_moves_agree(kernels, method, case):
+    expected = observe_growth("sprint", GenericKernels(), *CASES[case])
+    for told, wanted in zip(observe_growth(method, kernels, *CASES[case]), expected, strict=True):
+        assert_array_equal(told, wanted)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_lists_are_sorted_and_ranked(kernels, dtype):
+    rng, limits, n_rows = np.random.default_rng(0), np.finfo(dtype), 700
+    edges = np.array(
+        [0, limits.smallest_subnormal, limits.tiny, 1, limits.max, np.inf, np.nan], dtype
+    )
+    neighbours = 1 + limits.eps * rng.integers(0, 5000, n_rows)
+    columns = [
+        rng.choice([*edges, *-edges], n_rows),
+        neighbours * rng.choice([1, -1, np.nan], n_rows),
+        rng.normal(size=n_rows),
+        np.full(n_rows, np.nan),
+    ]
+    schema = Schema(tuple(Column(f"x{j}") for j in range(len(columns))), False)
+    table = Table(schema, np.column_stack(columns).astype(dtype))
+    store = store_of("sliq", kernels, table, np.zeros(n_rows, np.uint16), None, 1)[0]
+    packing = store.lists.packing
+    for feature, entries in enumerate(kernels.arrays.get(store.lists.entries).reshape(-1, n_rows)):
+        values = table.cells[:, feature]
+        distinct, rows = np.unique(values[~np.isnan(values)]), packing.row(entries)
+        assert_array_equal(store.distinct_values(feature), distinct)
+        assert not np.signbit(store.distinct_values(feature)[distinct == 0]).any()
+        assert_array_equal(np.sort(rows), np.arange(n_rows))
+        assert_array_equal(values[rows], np.sort(values))
+        ranks = np.where(np.isnan(values), packing.missing_code, distinct.searchsorted(values))
+        assert_array_equal(packing.code(entries), ranks[rows])
+
+
+@pytest.mark.parametrize("method", ["sliq", "sprint"])
+def test_a_store_serves_several_trees(kernels, method):
+    rng, arrays = np.random.default_rng(1), kernels.arrays
+    table, pairs = mixed_table(rng, 1100), Pairs(np.zeros(2, np.int64), np.array([2, 5]))
+    y, root = outcomes(rng, table, 3, False)[0], np.zeros(1, np.int64)
+    store, scales = store_of(method, kernels, table, y, None, 3)
+    store.begin()
+    for share in (0.5, 0.1):
+        y, rows = rng.permutation(y), np.flatnonzero(rng.random(len(y)) < share).astype(np.int32)
+        store.load(scales.targets(arrays, arrays.put(y), None), rows=arrays.put(rows))
+        part = replace(table, cells=table.cells[rows])
+        fresh = store_of(method, GenericKernels(), part, y[rows], None, 3)[0]
+        assert_array_equal(store.begin(), fresh.begin())
+        told, wanted = (joined_on_host(s.arrays, s.runs(root, pairs)) for s in (store, fresh))
+        assert_array_equal(told.cells, wanted.cells)
