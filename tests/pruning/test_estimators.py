@@ -171,6 +171,17 @@ def test_every_kernel_set_prunes_alike(kind, method, kernels, use_kernels):
         assert tree_of(model.fit(X, y, weight)).same_as(expected)
 
 
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("name", ["ID3Classifier", "C45Classifier"])
+def test_multiway_trees_lose_their_noise(name, method):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.choice(list("abc"), (500, 5)), columns=list("vwxyz"))
+    y = (X["v"] == "a") ^ (rng.random(500) < 0.2)
+    X = X.mask(rng.random(X.shape) < 0.05)
+    full, pruned = (getattr(gputree, name)(pruning=m, random_state=0) for m in (None, method))
+    assert 3 <= pruned.fit(X, y).get_n_leaves() < full.fit(X, y).get_n_leaves() / 2
+
+
 @pytest.mark.filterwarnings("ignore:validation_fraction")
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("y", [[7], [7, 7, 7, 7, 7, 7]])
