@@ -116,7 +116,7 @@ class Examples:
 
     def _check_weights(self, labelled: str) -> None:
         column = self.target + 1
-        bad = f"{labelled} AND NOT coalesce(v{column} >= 0 AND isfinite(v{column}), false)"
+        bad = f"{labelled} AND NOT (v{column} >= 0 AND isfinite(v{column}))"
         if self.table.count(bad):
             raise ValueError(
                 f"the weight {self.table.names[column]!r} is missing, negative or infinite in "

@@ -55,4 +55,6 @@ def open_database(memory_limit: int | None = None) -> Iterator[Database]:
         with duckdb.connect(place, config=config) as connection:
             database = Database(connection, Path(scratch))
             database.rows("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+            # This optimizer would compute the slow branches of a CASE for every row.
+            database.rows("SET disabled_optimizers = 'common_subexpressions'")
             yield database

@@ -62,6 +62,8 @@ def choose_format(source: Source, position: int, texts: list[str]) -> str:
     if not texts:
         return source.form.date_format or ISO
     given = [source.form.date_format] if source.form.date_format else []
+    if n_readable(source, texts, [ISO]) == [len(texts)] and not given:
+        return ISO
     formats = _best(given + _FORMATS, n_readable(source, texts, given + _FORMATS))
     if len(formats) <= 1 or formats[0] in given:
         return (formats or given or [ISO])[0]

@@ -58,8 +58,9 @@ def witnesses(texts: Iterable[str]) -> dict[str, str]:
     return found
 
 
-def number_sql(cell: str, mark: str | None, unit: str | None) -> str:
-    """SQL for a text cell's number, or NULL. With no known mark, a comma cannot be read."""
+def number_sql(cell: str, mark: str | None, unit: str | None, is_missing: str) -> str:
+    """SQL for a text cell's number, NaN or NULL. With no known mark, a comma cannot be read."""
+    empty = f"if({cell} IS NULL, 'NaN'::DOUBLE, NULL)"
     if unit:
         cell = f"replace({cell}, {literal(unit)}, '')"
     text = f"replace({trimmed(cell)}, '{_MINUS}', '-')"
@@ -72,4 +73,5 @@ def number_sql(cell: str, mark: str | None, unit: str | None) -> str:
     # A bare cast is many times faster, and leaves few cells for the pattern.
     if mark == ",":
         cell = f"CASE WHEN NOT contains({cell}, '.') THEN replace({cell}, ',', '.') END"
-    return f"coalesce(try_cast({cell} AS DOUBLE), try_cast(if({fits}, {plain}, NULL) AS DOUBLE))"
+    spelled_out = f"CASE WHEN {is_missing} THEN 'NaN' WHEN {fits} THEN {plain} END"
+    return f"coalesce(try_cast({cell} AS DOUBLE), {empty}, try_cast({spelled_out} AS DOUBLE))"

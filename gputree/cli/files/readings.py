@@ -66,31 +66,33 @@ def choose_readings(
 
 
 def value_sql(source: Source, reading: Reading) -> str:
-    """SQL for a cell's value. It is NULL if the cell is missing or cannot be read."""
+    """SQL for a cell's value: NaN or an infinite date if missing, and NULL if unreadable."""
     cell, stored = f"c{reading.position}", source.types[reading.position]
     if reading.kind == "categorical":
         return f"coalesce({cell}::VARCHAR, '')"
+    number = "FLOAT" if stored == "FLOAT" or reading.kind == "boolean" else "DOUBLE"
+    own_type = "TIMESTAMP" if reading.kind == "datetime" else number
+    gap = "'infinity'::TIMESTAMP" if reading.kind == "datetime" else f"'NaN'::{number}"
     if stored != "VARCHAR":
-        number = "FLOAT" if stored == "FLOAT" else "DOUBLE"
-        return f"{cell}::{'TIMESTAMP' if reading.kind == 'datetime' else number}"
-    if reading.kind == "numeric":
-        return numbers.number_sql(cell, reading.decimal, reading.unit)
-    if reading.kind == "boolean":
-        value = f"try_cast({trimmed(cell)} AS BOOLEAN)::FLOAT"
+        value = f"coalesce({cell}::{own_type}, {gap})"
+    elif reading.kind == "numeric":
+        value = numbers.number_sql(cell, reading.decimal, reading.unit, source.is_missing(cell))
     else:
-        value = dates.date_sql(cell, reading.date_format)
-    if source.form.missing:  # such as 9999-12-31
-        return f"CASE WHEN NOT {source.is_missing(cell)} THEN {value} END"
+        flag = f"try_cast({trimmed(cell)} AS BOOLEAN)::FLOAT"
+        parsed = flag if reading.kind == "boolean" else dates.date_sql(cell, reading.date_format)
+        value = f"CASE WHEN {source.is_missing(cell)} THEN {gap} ELSE {parsed} END"
+    if reading.kind == "numeric" and (stand_ins := _missing_numbers(source, number)):
+        return f"CASE WHEN {value} IN ({stand_ins}) THEN {gap} ELSE {value} END"
     return value
 
 
-def missing_numbers(source: Source) -> list[float]:
-    """NaN, and stand-ins such as -999, which are missing however they are spelled."""
-    found = {"nan": float("nan")}
-    for word in source.missing_words:
+def _missing_numbers(source: Source, number_type: str) -> str:
+    """Stand-ins such as -999, which are missing however they are spelled."""
+    found = []
+    for word in source.form.missing or ():
         with suppress(ValueError):
-            found[word.lower()] = float(word.replace(",", "."))
-    return list(found.values())
+            found.append(f"'{float(word.replace(',', '.'))}'::{number_type}")
+    return ", ".join(found)
 
 
 def _stored_reading(source: Source, position: int, wanted: Kind | None) -> Reading:

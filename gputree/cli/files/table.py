@@ -16,7 +16,7 @@ from gputree.cli.files.database import cause, open_database
 from gputree.cli.files.delimited import DelimitedFile
 from gputree.cli.files.format import FileFormat
 from gputree.cli.files.parquet import ParquetFiles
-from gputree.cli.files.readings import KIND_WORDS, choose_readings, missing_numbers, value_sql
+from gputree.cli.files.readings import KIND_WORDS, choose_readings, value_sql
 from gputree.cli.files.source import SPACES, Source
 from gputree.cli.terminal import listed
 from gputree.data.columns import MISSING_CODE, Categories, Flags, RawColumn
@@ -94,9 +94,10 @@ class Table:
 
     def is_missing(self, column: int) -> str:
         """SQL for `where`."""
-        if self.readings[column].kind == "categorical":
+        kind = self.readings[column].kind
+        if kind == "categorical":
             return self.source.is_missing(f"v{column}")
-        return f"(v{column} IS NULL)"
+        return f"isinf(v{column})" if kind == "datetime" else f"isnan(v{column})"
 
     def count(self, where: str) -> int:
         return self._database.rows(f"SELECT count(*) FROM cells WHERE {where}")[0][0]
@@ -107,12 +108,12 @@ class Table:
 
     def distinct(self, column: int, at_most: int) -> list[float]:
         """Some of the values of a numeric column."""
-        values = f"SELECT DISTINCT v{column} FROM cells WHERE v{column} IS NOT NULL"
+        values = f"SELECT DISTINCT v{column} FROM cells WHERE NOT isnan(v{column})"
         return [value for (value,) in self._database.rows(f"{values} LIMIT {at_most}")]
 
     def n_missing(self, column: int) -> int:
         if column not in self._level_of:
-            return self.count(self.is_missing(column))
+            return self._n_missing[column] or 0
         level_of = self._level_of[column]
         return sum(n for text, n in self.texts[column].items() if level_of(text) is None)
 
@@ -129,25 +130,21 @@ class Table:
             yield self.fetch(f"rowid >= {start} AND rowid < {start + n_rows} AND {where}")
 
     def _load(self) -> None:
-        source, parsed, kept = self.source, [], []
-        stand_ins = ", ".join(f"'{number}'::DOUBLE" for number in missing_numbers(source))
-        self._parsed = []
-        for column, reading in enumerate(self.readings):
-            cell, value = f"c{reading.position}", f"p{column}"
-            parsed.append(f"{value_sql(source, reading)} AS {value}")
-            if reading.kind != "categorical" and source.types[reading.position] == "VARCHAR":
-                self._parsed.append(column)
-                stray = f"CASE WHEN {value} IS NOT NULL THEN NULL WHEN NOT "
-                kept.append(f"{stray}{source.is_missing(cell)} THEN {cell} END AS stray{column}")
-            if reading.kind == "numeric":
-                value = f"CASE WHEN {value} NOT IN ({stand_ins}) THEN {value} END"
-            kept.append(f"{value} AS v{column}")
-        kept.append(f"{source.total_sql()} AS total")
-        source.query(
-            f"CREATE OR REPLACE TABLE cells AS SELECT {', '.join(kept)} "
-            f"FROM (SELECT *, {', '.join(parsed)} FROM source)"
+        values = [
+            f"{value_sql(self.source, reading)} AS v{column}"
+            for column, reading in enumerate(self.readings)
+        ]
+        values.append(f"{self.source.total_sql()} AS total")
+        self.source.query(
+            f"CREATE OR REPLACE TABLE cells AS SELECT {', '.join(values)} FROM source"
         )
-        self.n_rows = self.count("true")
+        columns = [i for i, reading in enumerate(self.readings) if reading.kind != "categorical"]
+        counts = [f"count(v{i}), count_if({self.is_missing(i)})" for i in columns]
+        ((self.n_rows, *found),) = self._database.rows(
+            f"SELECT {', '.join(['count(*)', *counts])} FROM cells"
+        )
+        self._n_readable = dict(zip(columns, found[::2], strict=True))
+        self._n_missing = dict(zip(columns, found[1::2], strict=True))
 
     def _frequent_texts(self, column: int) -> Counter[str]:
         missing = self.is_missing(column)
@@ -167,12 +164,14 @@ class Table:
 
     def _check_strays(self) -> None:
         """No cell is dropped, or turns its column into categories, because it cannot be read."""
-        faulty = [column for column in self._parsed if self.count(f"stray{column} NOT NULL")]
+        faulty = [column for column, count in self._n_readable.items() if count < self.n_rows]
         if not faulty:
             return
         column, reading = faulty[0], self.readings[faulty[0]]
-        row = self.first_row(f"stray{column} NOT NULL")
-        text = self._database.rows(f"SELECT stray{column} FROM cells WHERE rowid = {row - 1}")[0][0]
+        row = self.first_row(f"v{column} IS NULL")
+        ((text,),) = self.source.query(
+            f"SELECT c{reading.position} FROM source LIMIT 1 OFFSET {row - 1}"
+        )
         name, text = self.names[column], text.strip(SPACES)
         fixes = [f"--missing {shlex.quote(text)}"] if text.isprintable() and len(text) < 40 else []
         if reading.kind == "datetime":
@@ -223,16 +222,14 @@ class Table:
             return self._database.arrays(f"SELECT ({time})::BIGINT {rows}")[0].view(
                 "datetime64[us]"
             )
-        values = self._database.arrays(f"SELECT coalesce({value}, 'NaN') {rows}")[0]
+        values = self._database.arrays(f"SELECT {value} {rows}")[0]
         return Flags(values) if kind == "boolean" else values
 
     def _fetch_categories(self, column: int, rows: str) -> Categories:
         """An ENUM numbers the texts inside DuckDB, so no Python string is made for a row."""
-        database, distinct = self._database, f"SELECT DISTINCT v{column} {rows}"
-        texts = [text for (text,) in database.rows(f"{distinct} ORDER BY 1")]
-        if not texts:
-            return Categories(np.zeros(0, np.int32), [])
-        database.rows(f"CREATE OR REPLACE TYPE texts AS ENUM ({distinct} ORDER BY 1)")
+        database, distinct = self._database, f"SELECT DISTINCT v{column} {rows} ORDER BY 1"
+        database.rows(f"CREATE OR REPLACE TYPE texts AS ENUM ({distinct})")
+        ((texts,),) = database.rows("SELECT enum_range(NULL::texts)")
         (positions,) = database.arrays(f"SELECT enum_code(v{column}::texts) {rows}")
         codes: dict[Level, int] = {}
         found = map(self._level_of.get(column, lambda text: text), texts)
