@@ -132,7 +132,7 @@ def _only_column(values: Any, what: str) -> tuple[Any, RawColumn]:
         return frame[0][0], frame[1][0]
     array = from_dlpack(values)
     if isinstance(array, np.ma.MaskedArray):
-        array = array.astype(object).filled(np.nan)
+        array = np.ma.filled(array.astype(object), np.nan)
     if gpu_of(array) is None:
         array = np.asarray(array)
         if isinstance(values, list | tuple) and array.dtype.kind == "U":

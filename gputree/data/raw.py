@@ -95,7 +95,7 @@ def _from_array(X: Any, allow_empty: bool) -> RawTable:
     if issparse(X):
         raise TypeError("sparse input is not supported: pass a dense array, such as X.toarray()")
     if isinstance(X, np.ma.MaskedArray):
-        X = X.astype(np.float64).filled(np.nan)
+        X = np.ma.filled(X.astype(np.float64), np.nan)
     X = from_dlpack(X)
     if gpu_of(X) is not None:
         if X.ndim != 2 or X.dtype.kind not in "fiub":

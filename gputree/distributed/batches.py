@@ -121,7 +121,7 @@ def survey_batch(
 
 def checksum(raw: RawTable, batch: Batch) -> bytes:
     """A digest of the cells at the speed of memory. It notices accidents, not forgeries."""
-    columns = [raw.cells] if raw.is_matrix else list(raw.cells)
+    columns: list[Any] = [raw.cells] if raw.is_matrix else list(raw.cells)
     columns.append(read_vector(batch.y, "y", raw.n_rows)[1])
     if batch.weight is not None:
         columns.append(read_weights(batch.weight, raw.n_rows))

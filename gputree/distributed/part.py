@@ -6,11 +6,13 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from gputree.backends import select
-from gputree.backends.arrays import Array
+from gputree.backends.arrays import Array, Arrays
 from gputree.backends.generic.kernels import joined_on_host
 from gputree.backends.generic.runs import Runs
 from gputree.backends.generic.scan import Pairs
 from gputree.backends.protocol import N_BINS, NO_SLOT, Binned, Kernels
+from gputree.backends.statistics import Layout
+from gputree.data.bins import Bins
 from gputree.data.dataset import Dataset
 from gputree.data.fixed_point import Scales
 from gputree.data.placement import place
@@ -30,48 +32,41 @@ class Backend(NamedTuple):
         return select.select_kernels(*self)
 
 
-class PartPlan(NamedTuple):
-    backend: Backend
-    edges: np.ndarray
-    scales: Scales
-    extra_row_bytes: int  # what the fit will add to each row, such as scores
-    consecutive: bool
-
-    @property
-    def row_bytes(self) -> int:
-        """Bins in two layouts, the row index, the target, and a float and an integer per amount."""
-        layout = self.scales.layout
-        return 2 * len(self.edges) + 4 + 8 + 2 + 16 * layout.n_amounts + self.extra_row_bytes
-
-
-class Part(RowIndex):
-    def __init__(
-        self,
-        kernels: Kernels,
-        edges: np.ndarray,
-        scales: Scales,
-        recipes: Sequence[Recipe],
-        datasets: Iterable[Dataset],
-    ) -> None:
-        """`datasets` are read one at a time, each by its recipe."""
-        arrays, xp, layout = kernels.arrays, kernels.arrays.xp, scales.layout
-        n_rows = sum(recipe.n_rows for recipe in recipes)
-        super().__init__(kernels, Binned.empty(arrays, n_rows, len(edges)))
-        self.first_row, self.scales = recipes[0].first_row, scales
-        self.y = arrays.empty(n_rows, xp.uint16 if layout.n_classes else xp.float64)
-        self.weight = arrays.full(n_rows, 1.0, xp.float64) if layout.weighted else None
-        first = 0
-        for dataset in datasets:
-            for rows, block in dataset.table.blocks(arrays):
-                kernels.bin(block, edges, self.binned, first + rows.start)
-            rows = slice(first, first + dataset.table.n_rows)
-            self.y[rows] = place(arrays, dataset.outcomes.y)
-            if self.weight is not None and dataset.outcomes.weight is not None:
-                self.weight[rows] = place(arrays, dataset.outcomes.weight)
-            first = rows.stop
+class Part(Protocol):
+    kernels: Kernels
+    n_rows: int
 
     def constants(self) -> list[Array]:
         """The arrays that never change."""
+
+
+class PartPlan(NamedTuple):
+    backend: Backend
+    make: Callable[[Kernels, Sequence[Recipe], Iterable[Dataset]], Part]
+    row_bytes: int
+    consecutive: bool = False  # whether the rows of a part must follow one another
+
+
+class BinnedPart(RowIndex):
+    def __init__(
+        self,
+        kernels: Kernels,
+        recipes: Sequence[Recipe],
+        datasets: Iterable[Dataset],
+        *,
+        bins: Bins,
+        scales: Scales,
+    ) -> None:
+        n_rows = sum(recipe.n_rows for recipe in recipes)
+        super().__init__(kernels, Binned.empty(kernels.arrays, n_rows, len(bins.edges)))
+        self.scales = scales
+
+        def keep(block: Array, first_row: int) -> None:
+            kernels.bin(block, bins.edges, self.binned, first_row)
+
+        self.y, self.weight = gather_rows(kernels.arrays, scales.layout, n_rows, datasets, keep)
+
+    def constants(self) -> list[Array]:
         return [self.binned.by_row, self.binned.by_column, self.y, self.weight]
 
     def load_own_targets(self) -> None:
@@ -117,6 +112,29 @@ class Parts(Protocol):
         """The sum of what `ask` would give, for a function that returns a new integer array."""
 
     def close(self) -> None: ...
+
+
+def gather_rows(
+    arrays: Arrays,
+    layout: Layout,
+    n_rows: int,
+    datasets: Iterable[Dataset],
+    keep: Callable[[Array, int], None],
+) -> tuple[Array, Array | None]:
+    """Read the datasets one at a time: `keep` gets their cells, and y and the weights return."""
+    xp = arrays.xp
+    y = arrays.empty(n_rows, xp.uint16 if layout.n_classes else xp.float64)
+    weight = arrays.full(n_rows, 1.0, xp.float64) if layout.weighted else None
+    first = 0
+    for dataset in datasets:
+        for rows, block in dataset.table.blocks(arrays):
+            keep(block, first + rows.start)
+        rows = slice(first, first + dataset.table.n_rows)
+        y[rows] = place(arrays, dataset.outcomes.y)
+        if weight is not None and dataset.outcomes.weight is not None:
+            weight[rows] = place(arrays, dataset.outcomes.weight)
+        first = rows.stop
+    return y, weight
 
 
 def group(recipes: Iterable[Recipe], max_rows: int, consecutive: bool) -> list[list[Recipe]]:

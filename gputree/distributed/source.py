@@ -2,22 +2,26 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from operator import add
 from typing import Any, Protocol
 
 import numpy as np
 
 from gputree.backends.protocol import Kernels
+from gputree.backends.statistics import Layout
 from gputree.data.bins import Bins
 from gputree.data.fixed_point import Extent, Scales
 from gputree.data.outcomes import class_weights
 from gputree.data.placement import place
 from gputree.data.sampling import sample_level
+from gputree.data.sketch import Sketch
+from gputree.data.sketch_bins import bins_from_sketches, merge_columns, sketch_columns
 from gputree.data.table import Table
 from gputree.distributed.batches import Batch, BatchSurvey, HoldOut, Labelling, Recipe, survey_batch
+from gputree.distributed.boosting import BoostedPart, FloatPart, States, TrainingStates
 from gputree.distributed.census import Census
-from gputree.distributed.part import Backend, Part, PartPlan, Parts
+from gputree.distributed.part import Backend, BinnedPart, PartPlan, Parts
 from gputree.distributed.sample import StreamSample, sample_of
 from gputree.distributed.summed_store import SummedStore
 from gputree.growth.tallies import tally_nodes
@@ -135,25 +139,30 @@ class PartsSource:
 
     def bins(self, method: str, max_bins: int) -> Bins:
         if method == "approx":
-            from gputree.data.sketch_bins import bins_from_sketches
-
-            sketches = reduce(_merged_sketches, self._scan(_sketch, self.backend, max_bins))
-            return bins_from_sketches(self.schema, sketches, max_bins)
+            sketches = self._scan(_sketch, self.backend, max_bins)
+            return bins_from_sketches(self.schema, merge_columns(sketches, max_bins), max_bins)
         sample = self._look_over()[1] if self._sample is None else self._sample
         whole = sample_level(self.n_rows, len(self.schema.columns)) == 0
         return Bins.from_sample(self.kernels, Table(self.schema, sample), max_bins, whole)
 
-    def parts(self, bins: Bins, extra_row_bytes: int = 0, consecutive: bool = False) -> Parts:
-        """With `consecutive`, each part's rows are numbered on from its `first_row`."""
-        plan = PartPlan(self.backend, bins.edges, self.scales, extra_row_bytes, consecutive)
-        return self.home.parts(self.recipes, plan)
-
     def store(self, method: str, max_bins: int, feature_share: float = 1.0) -> SummedStore:
-        self.home.release()
-        bins = self.bins(method, max_bins)
-        parts, layout = self.parts(bins), self.scales.layout
-        parts.tell(Part.load_own_targets)
-        return SummedStore(self.kernels, parts, bins, layout, self.n_rows, self.home.pool_bytes)
+        bins, layout = self.bins(method, max_bins), self.scales.layout
+        make = partial(BinnedPart, bins=bins, scales=self.scales)
+        store = self._store(bins, layout, PartPlan(self.backend, make, self._row_bytes(layout)))
+        store.parts.tell(BinnedPart.load_own_targets)
+        return store
+
+    def training_parts(self, layout: Layout, max_bins: int, feature_share: float) -> TrainingStates:
+        bins = self.bins("hist", max_bins)
+        make = partial(BoostedPart, bins=bins, scales=self.scales, layout=layout)
+        row_bytes = self._row_bytes(layout) + 8 * max(self.scales.layout.n_classes, 2)
+        store = self._store(bins, layout, PartPlan(self.backend, make, row_bytes, consecutive=True))
+        return TrainingStates(store.parts, store)
+
+    def validation_parts(self) -> States:
+        row_bytes = 8 * (len(self.schema.columns) + max(self.scales.layout.n_classes, 2) + 2)
+        plan = PartPlan(self.backend, partial(FloatPart, scales=self.scales), row_bytes)
+        return States(self.home.parts(self.recipes, plan))
 
     def hold_out(self, seed: int, low: float, high: float) -> list["PartsSource"]:
         sides = []
@@ -171,6 +180,15 @@ class PartsSource:
 
     def tallies(self, tree: Tree) -> np.ndarray:
         return reduce(add, self._scan(_tally, self.backend, tree, self.scales))
+
+    def _store(self, bins: Bins, layout: Layout, plan: PartPlan) -> SummedStore:
+        self.home.release()  # the parts of an earlier fold
+        parts = self.home.parts(self.recipes, plan)
+        return SummedStore(self.kernels, parts, bins, layout, self.n_rows, self.home.pool_bytes)
+
+    def _row_bytes(self, layout: Layout) -> int:
+        """Bins in two layouts, the row index, a label, and a float and an integer per amount."""
+        return 2 * len(self.schema.columns) + 3 + 8 + 2 + 16 * layout.n_amounts
 
     def _look_over(self) -> tuple[Extent, np.ndarray]:
         extents, blocks = zip(*self._scan(_extent_and_sample, self.n_rows), strict=True)
@@ -202,15 +220,9 @@ def _tally(
         return tally_nodes(kernels, tree, dataset.table, targets, scales)
 
 
-def _sketch(batch: Batch, recipe: Recipe, backend: Backend, max_bins: int) -> list[Any]:
-    from gputree.data.sketch_bins import sketch_columns
-
+def _sketch(batch: Batch, recipe: Recipe, backend: Backend, max_bins: int) -> list[Sketch]:
     dataset, kernels = recipe.read(batch), backend.select()
     weight = dataset.outcomes.weight
     with kernels.arrays.active():
         weight = None if weight is None else place(kernels.arrays, weight)
         return sketch_columns(kernels, dataset.table, weight, max_bins)
-
-
-def _merged_sketches(first: list[Any], second: list[Any]) -> list[Any]:
-    return [a.merged(b) for a, b in zip(first, second, strict=True)]

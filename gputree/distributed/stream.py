@@ -62,7 +62,7 @@ class Stream:
         with kernels.arrays.active():
             for members in group(recipes, max_rows, consecutive=True):
                 own = itertools.islice(datasets, len(members))
-                parts.add(Part(kernels, plan.edges, plan.scales, members, own))
+                parts.add(plan.make(kernels, members, own))
         next(datasets, None)  # to the end of the source, which may hold more than before
         return parts
 

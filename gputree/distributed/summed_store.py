@@ -23,7 +23,7 @@ from gputree.backends.protocol import (
 )
 from gputree.backends.statistics import Layout, ScanRules, Targets
 from gputree.data.bins import Bins
-from gputree.distributed.part import Part, Parts
+from gputree.distributed.part import BinnedPart, Parts
 from gputree.growth.histogram_pool import HistogramPool
 from gputree.growth.store import Children
 
@@ -49,7 +49,7 @@ class SummedStore(HistogramPool):
         self._data.pool = self.pool
 
     def begin(self) -> np.ndarray:
-        return self._note_root(sum(self.parts.map(Part.gather_in_root)))
+        return self._note_root(np.sum(self.parts.map(BinnedPart.gather_in_root), axis=0))
 
     def batch_size(self, nodes: np.ndarray) -> int:
         rows = self._node_rows[nodes[: super().batch_size(nodes)]]
@@ -58,7 +58,7 @@ class SummedStore(HistogramPool):
 
     def split(self, nodes: np.ndarray, routing: Routing, children: Children) -> np.ndarray:
         self._note_children(nodes, children)
-        self.parts.tell(Part.partition, nodes, routing, int(children.nodes[0]))
+        self.parts.tell(BinnedPart.partition, nodes, routing, int(children.nodes[0]))
         return children.totals
 
     def score(self, nodes: np.ndarray, search: Search, rules: ScanRules) -> np.ndarray:
@@ -91,7 +91,7 @@ class SummedStore(HistogramPool):
             yield pooled[chosen], runs
         if not len(sparse):
             return
-        merged = _merged(self.parts.ask(Part.sparse_histograms, nodes, pairs.take(sparse)))
+        merged = _merged(self.parts.ask(BinnedPart.sparse_histograms, nodes, pairs.take(sparse)))
         starts = np.searchsorted(merged.pair, np.arange(len(sparse) + 1))
         for chunk in chunks(np.diff(starts) * self.layout.n_stats, CHUNK_CELLS):
             pair, *rest = (field[..., starts[chunk.start] : starts[chunk.stop]] for field in merged)
@@ -99,12 +99,12 @@ class SummedStore(HistogramPool):
 
     def spread(self, nodes: np.ndarray, centre: np.ndarray, scale: np.ndarray) -> Spread:
         lowest, highest, squares = zip(
-            *self.parts.ask(Part.spread, nodes, centre, scale), strict=True
+            *self.parts.ask(BinnedPart.spread, nodes, centre, scale), strict=True
         )
         return Spread(np.min(lowest, axis=0), np.max(highest, axis=0), np.sum(squares, axis=0))
 
     def _fill(self, nodes: np.ndarray, slots: np.ndarray, subtract_from: np.ndarray) -> None:
-        sums = self.arrays.put(self.parts.total(Part.histograms, nodes))
+        sums = self.arrays.put(self.parts.total(BinnedPart.histograms, nodes))
         # A whole histogram per step: it stays in the cache, and dwarfs the cost of the loop.
         for index, (slot, parent) in enumerate(
             zip(slots.tolist(), subtract_from.tolist(), strict=True)

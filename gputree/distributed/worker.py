@@ -52,7 +52,8 @@ def serve(pickled_request: bytes, partitions: Sequence[Sequence[Any]] = ()) -> R
     request, worker = pickle.loads(pickled_request), get_worker()
     bundle = _bundles.get(request.key)
     if bundle is None and request.origin is not None:
-        bundle = _bundles[request.key] = _build(*request.origin, partitions, worker.state.nthreads)
+        recipes, plan = request.origin
+        bundle = _bundles[request.key] = _build(recipes, plan, partitions, worker.state.nthreads)
     if bundle is None or bundle.n_changes < request.log_start:
         return None
     arrays = bundle.parts[0].kernels.arrays
@@ -88,13 +89,7 @@ def _build(
     }
     with kernels.arrays.active():
         parts = [
-            Part(
-                kernels,
-                plan.edges,
-                plan.scales,
-                members,
-                (r.read(batches[r.number]) for r in members),
-            )
+            plan.make(kernels, members, (each.read(batches[each.number]) for each in members))
             for members in group(recipes, MAX_PART_ROWS, plan.consecutive)
         ]
     return Bundle(parts)

@@ -110,7 +110,7 @@ class TreeEstimator(BaseEstimator):
 
     def _keep_parameters(self, arguments: Mapping[str, Any]) -> None:
         """Store a constructor's `locals()` unchanged, as scikit-learn asks."""
-        vars(self).update({name: value for name, value in arguments.items() if name != "self"})
+        self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
 
     def _train(self, source: RowSource, validation: RowSource | None, method: str) -> Model:
         raise NotImplementedError
@@ -193,7 +193,7 @@ class TreeEstimator(BaseEstimator):
         """Become the fitted estimator of `model`."""
         self.model_, self._predictor = model, Predictor(model)
         self.n_features_in_ = len(model.schema.columns)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if model.schema.named:
             self.feature_names_in_ = np.array(model.schema.names, object)
         if model.classes is not None:

@@ -100,6 +100,8 @@ RULES: dict[str, Rule] = {
 
 def check_parameters(estimator: Any, extra_rules: Mapping[str, Rule]) -> None:
     rules = {**RULES, **extra_rules}
+    if getattr(estimator, "pruning", None) != "cost_complexity":
+        del rules["cv"]  # unused, and scikit-learn's checks put their own splits in it
     for name, value in vars(estimator).items():
         if name in rules and not rules[name].accepts(value):
             raise ValueError(

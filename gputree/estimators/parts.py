@@ -37,6 +37,11 @@ def check_trains_on_parts(estimator: "TreeEstimator") -> None:
             f"{type(estimator).__name__} needs the whole table in memory. On batches and Dask "
             "collections, use a DecisionTree or GradientBoosting estimator"
         )
+    if estimator.tree_method == "approx" and _boosts(estimator):
+        raise ValueError(
+            "boosting with tree_method='approx' bins the table anew for every tree, so it needs "
+            "the table in memory. On batches and Dask collections, use 'hist'"
+        )
     if estimator.tree_method not in ("auto", *BINNED_METHODS):
         raise ValueError(
             f"tree_method={estimator.tree_method!r} sorts whole columns, so it needs the table in "
@@ -87,9 +92,7 @@ def outgrows_gpu(estimator: "TreeEstimator", source: TableSource) -> bool:
     arrays: Any = source.kernels.arrays
     if not hasattr(arrays, "free_bytes"):
         return False
-    n_outputs = (
-        max(source.dataset.outcomes.n_classes, 1) if hasattr(estimator, "learning_rate") else 0
-    )
+    n_outputs = max(source.dataset.outcomes.n_classes, 1) if _boosts(estimator) else 0
     row_bytes = 2 * len(source.schema.columns) + 64 + 24 * n_outputs
     return source.n_rows * row_bytes + 2 * source.kernels.pool_bytes > arrays.free_bytes()
 
@@ -120,6 +123,10 @@ def predict_lazily(estimator: "TreeEstimator", X: Any, predict: Callable[[Any], 
     schema = estimator._fitted().model.schema
     blank_row = np.full((1, len(schema.columns)), np.nan)
     return map_rows(X, predict, predict(RawTable(1, schema.given_names, blank_row))[:0])
+
+
+def _boosts(estimator: "TreeEstimator") -> bool:
+    return hasattr(estimator, "learning_rate")
 
 
 def _cut(column: RawColumn, rows: slice) -> RawColumn:

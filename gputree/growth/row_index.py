@@ -13,7 +13,7 @@ class RowIndex:
     """Call `load` before each tree.
 
     The index has two halves, and a split copies a node's rows to the same place in the other
-    half. So a node's segment holds its rows, in some order, for as long as the tree grows.
+    half. A node's segment holds its rows, in some order, until one of its children is split.
     """
 
     def __init__(self, kernels: Kernels, binned: Binned, pool: Array = None) -> None:

@@ -15,6 +15,8 @@ from gputree.data.dataset import Dataset
 from gputree.data.fixed_point import Scales
 from gputree.data.hashing import lots
 from gputree.data.placement import place
+from gputree.data.sketch_bins import bins_from_sketches, sketch_columns
+from gputree.growth.exact import exact_store
 from gputree.growth.hist_store import HistStore
 from gputree.growth.store import RowStore
 from gputree.growth.tallies import tally_nodes
@@ -96,16 +98,12 @@ class TableSource:
 
     def bins(self, method: str, max_bins: int) -> Bins:
         if method == "approx":
-            from gputree.data.sketch_bins import bins_from_sketches, sketch_columns
-
             sketches = sketch_columns(self.kernels, self.dataset.table, self.weight, max_bins)
             return bins_from_sketches(self.schema, sketches, max_bins)
         return Bins.of(self.kernels, self.dataset.table, max_bins)
 
     def store(self, method: str, max_bins: int, feature_share: float = 1.0) -> RowStore:
         if method not in BINNED_METHODS:
-            from gputree.growth.exact import exact_store
-
             table = self.dataset.table
             return exact_store(method, self.kernels, table, self.targets(), self.y, feature_share)
         bins = self.bins(method, max_bins)

@@ -10,7 +10,12 @@ from hypothesis import strategies as st
 from sklearn.base import clone
 
 import gputree
-from gputree import DecisionTreeClassifier, DecisionTreeRegressor
+from gputree import (
+    DecisionTreeClassifier,
+    DecisionTreeRegressor,
+    GradientBoostingClassifier,
+    GradientBoostingRegressor,
+)
 from tests.distributed.tables import awkward_table, batches
 
 X, LABELS, Z, WEIGHT = awkward_table()
@@ -22,7 +27,7 @@ def assert_same_as_whole(estimator, cuts, *tables, **options):
     estimator.set_params(tree_method="hist", random_state=0)
     whole = clone(estimator).fit(*tables)
     parts = estimator.fit_batches(batches(cuts, *tables), **options)
-    assert whole.model_.trees[0].n_leaves > 2
+    assert whole.model_.trees[-1].n_leaves > 2
     assert parts.model_.same_as(whole.model_)
     assert parts.model_.target == whole.model_.target
 
@@ -76,6 +81,32 @@ def test_sampled_bin_edges_do_not_depend_on_the_batches(pruning):
     y = X[:, 0] * X[:, 1] > 0.1
     estimator = DecisionTreeClassifier(max_depth=4, pruning=pruning)
     assert_same_as_whole(estimator, [5, 140_000, 140_001, 300_000], X, y, memory_limit=20 << 20)
+
+
+@pytest.mark.parametrize("memory_limit", [400_000, 2**30])
+@pytest.mark.parametrize(
+    ("estimator", "y"),
+    [
+        (GradientBoostingClassifier(subsample=0.6, n_iter_no_change=2), LABELS),
+        (GradientBoostingClassifier(class_weight="balanced", max_features=2), Z > 1),
+        (GradientBoostingRegressor(loss="quantile"), Z),
+    ],
+    ids=["softmax", "binary", "quantile"],
+)
+def test_batches_give_the_boosted_model_of_the_whole_table(estimator, y, memory_limit):
+    estimator = clone(estimator).set_params(n_estimators=3, max_leaf_nodes=6)
+    with mock.patch("gputree.distributed.shelf.SMALLEST_FILE_CELLS", 256):
+        assert_same_as_whole(estimator, CUTS, X, y, WEIGHT, memory_limit=memory_limit)
+
+
+def test_boosting_swaps_its_state_through_every_kernel_set(kernels, use_kernels):
+    options = {"n_estimators": 2, "max_leaf_nodes": 3, "subsample": 0.7, "random_state": 0}
+    estimator = GradientBoostingRegressor(n_iter_no_change=5, **options)
+    whole = clone(estimator).fit(X, Z)
+    with use_kernels(kernels), mock.patch("gputree.distributed.stream.GPU_RESIDENT_SHARE", 0):
+        estimator.fit_batches(batches([2000], X, Z), memory_limit=200_000)
+    assert estimator.model_.same_as(whole.model_)
+    np.testing.assert_array_equal(estimator.validation_loss_, whole.validation_loss_)
 
 
 def test_validation_rows_may_come_in_batches():
@@ -178,6 +209,7 @@ def test_ctrl_c_removes_the_temporary_files(temporary):
     ("name", "parameters", "reason"),
     [
         ("DecisionTreeClassifier", {"tree_method": "exact"}, "sorts whole columns"),
+        ("GradientBoostingClassifier", {"tree_method": "approx"}, "anew for every tree"),
         ("C45Classifier", {}, "whole table in memory"),
         ("RandomForestClassifier", {}, "whole table in memory"),
     ],

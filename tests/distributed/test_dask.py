@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from sklearn.base import clone
 
-from gputree import DecisionTreeClassifier, DecisionTreeRegressor
+from gputree import DecisionTreeClassifier, DecisionTreeRegressor, GradientBoostingRegressor
 from tests.distributed.tables import awkward_table
 
 distributed = pytest.importorskip("distributed")
@@ -94,7 +94,14 @@ def fit_while_a_worker_dies(client, estimator, at_split):
     return estimator
 
 
-def test_a_killed_worker_changes_nothing(client):
-    estimator = DecisionTreeRegressor(tree_method="hist", max_depth=6)
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        DecisionTreeRegressor(tree_method="hist", max_depth=6),
+        GradientBoostingRegressor(n_estimators=3, max_leaf_nodes=4, subsample=0.7, random_state=0),
+    ],
+    ids=["tree", "boosting"],
+)
+def test_a_killed_worker_changes_nothing(client, estimator):
     whole = clone(estimator).fit(X, Z)
-    assert fit_while_a_worker_dies(client, estimator, 3).model_.same_as(whole.model_)
+    assert fit_while_a_worker_dies(client, estimator, 4).model_.same_as(whole.model_)
