@@ -15,6 +15,7 @@ from gputree.model import Column, Level, Schema
 from gputree.model.schema import Kind
 
 LARGEST_EXACT_INTEGER = 2**53
+SMALL_CODES = 1 << 14
 
 
 class ColumnSurvey(NamedTuple):
@@ -74,6 +75,8 @@ def as_categories(column: RawColumn) -> Categories:
     if isinstance(column, Categories):
         return column
     values = to_host(column.values if isinstance(column, Flags) else column)
+    if kind_of(column) == "numeric" and (small := _as_small_codes(values)) is not None:
+        return small
     known = values == values
     distinct, inverse = np.unique(values[known], return_inverse=True)
     codes = np.full(len(values), MISSING_CODE, np.int32)
@@ -85,6 +88,19 @@ def as_categories(column: RawColumn) -> Categories:
     elif values.dtype.kind == "m":
         distinct = distinct / np.timedelta64(1, "s")
     return Categories(codes, distinct.tolist())
+
+
+def _as_small_codes(values: np.ndarray) -> Categories | None:
+    """Small whole numbers are their own codes, which spares sorting them."""
+    if values.dtype.kind not in "fiu" or not len(values):
+        return None
+    values = np.ascontiguousarray(values)
+    highest = np.fmax.reduce(values)
+    if not 0 <= np.fmin.reduce(values) <= highest < SMALL_CODES:
+        return None
+    whole = np.fmax(values, MISSING_CODE) if values.dtype.kind == "f" else values
+    codes = whole.astype(np.int32)
+    return Categories(codes, list(range(int(highest) + 1))) if (codes == whole).all() else None
 
 
 def _column(survey: ColumnSurvey, max_levels: int) -> Column:

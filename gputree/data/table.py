@@ -57,10 +57,10 @@ class Table:
             return place(arrays, cells)
         columns = [self._rows(column, rows) for column in self.cells]
         dtype = np.result_type(*{_float_type(column.dtype) for column in columns})
-        block = np.empty((len(columns), len(columns[0])), dtype)
-        for feature, column in enumerate(columns):
-            block[feature] = to_host(column)
-        return arrays.put(block).T
+        if arrays.native is np:
+            return arrays.put(np.array([to_host(column) for column in columns], dtype)).T
+        placed = [arrays.put(_as_floats(column)) for column in columns]
+        return arrays.xp.stack(placed if dtype == np.float32 else list(map(arrays.widen, placed))).T
 
     def blocks(self, arrays: Arrays) -> Iterator[tuple[slice, Array]]:
         n_rows, step = self.n_rows, max(1, self._block_cells(arrays) // self.n_features)
@@ -125,4 +125,4 @@ def _codes(given: Categories, column: Column) -> np.ndarray:
             )
     code_of, other = column.code_of, len(column.levels)
     lookup = [code_of.get(level, other) for level in given.levels]
-    return np.array([*lookup, np.nan], np.float32)[given.codes]
+    return np.array([*lookup, np.nan], np.float32).take(given.codes)

@@ -32,7 +32,7 @@ class DecisionTreeClassifier(Classifier, Cart):
     purity_threshold: a node whose heaviest class has this share of its weight is a leaf.
     pruning: None, "reduced_error", "pessimistic", "cost_complexity" or "mdl".
     validation_fraction: the rows held out for "reduced_error" when `fit` gets no `X_val`.
-    cv: the folds with which "cost_complexity" picks its strength when `fit` gets no `X_val`.
+    n_folds: with so many folds "cost_complexity" picks its strength when `fit` gets no `X_val`.
     confidence: the level of "pessimistic" pruning; lower prunes more.
     tree_method: "hist", "approx", "exact", "sliq", "sprint", or "auto", which is exact up to two
         million cells.
@@ -65,7 +65,7 @@ class DecisionTreeClassifier(Classifier, Cart):
         monotonic_cst: Any = None,
         pruning: str | None = None,
         validation_fraction: float = 0.2,
-        cv: int = 5,
+        n_folds: int = 5,
         confidence: float = 0.05,
         tree_method: str = "auto",
         max_bins: int = 255,
@@ -100,7 +100,7 @@ class DecisionTreeRegressor(Regressor, Cart):
         monotonic_cst: Any = None,
         pruning: str | None = None,
         validation_fraction: float = 0.2,
-        cv: int = 5,
+        n_folds: int = 5,
         tree_method: str = "auto",
         max_bins: int = 255,
         categorical_features: Any = None,

@@ -70,7 +70,7 @@ RULES: dict[str, Rule] = {
     "class_weight": one_of(None, "balanced")
     | Rule(lambda value: isinstance(value, Mapping), "a dict from class to weight"),
     "confidence": number("(0, 0.5]"),
-    "cv": whole(2, 100),
+    "n_folds": whole(2, 100),
     "device": Rule(
         lambda v: isinstance(v, str) and bool(re.fullmatch(r"auto|cpu|cuda(:\d+)?", v)),
         "'auto', 'cpu', 'cuda' or 'cuda:N'",
@@ -100,8 +100,6 @@ RULES: dict[str, Rule] = {
 
 def check_parameters(estimator: Any, extra_rules: Mapping[str, Rule]) -> None:
     rules = {**RULES, **extra_rules}
-    if getattr(estimator, "pruning", None) != "cost_complexity":
-        del rules["cv"]  # unused, and scikit-learn's checks put their own splits in it
     for name, value in vars(estimator).items():
         if name in rules and not rules[name].accepts(value):
             raise ValueError(

@@ -32,7 +32,7 @@ class PostPruning(TreeEstimator):
     pruning: str | None
     ccp_alpha: float
     validation_fraction: float
-    cv: int
+    n_folds: int
     confidence: float  # classifiers only
 
     def prune(self, X_val: Any, y_val: Any) -> Self:
@@ -122,7 +122,9 @@ class PostPruning(TreeEstimator):
         return prune_at(tree, alpha)
 
     def _folds(self, grow: Grow, source: RowSource, seed: int) -> Iterator[tuple[Tree, RowSource]]:
-        for fold in range(self.cv):
-            training, held_out = source.hold_out(seed, fold / self.cv, (fold + 1) / self.cv)
+        for fold in range(self.n_folds):
+            training, held_out = source.hold_out(
+                seed, fold / self.n_folds, (fold + 1) / self.n_folds
+            )
             if training.n_rows and held_out.n_rows:
                 yield grow(training), held_out

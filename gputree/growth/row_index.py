@@ -19,10 +19,12 @@ class RowIndex:
     def __init__(self, kernels: Kernels, binned: Binned, pool: Array = None) -> None:
         self.kernels, self.binned, self.pool = kernels, binned, pool
         self.n_rows = binned.by_row.shape[0]
-        self._rows = kernels.arrays.empty(2 * self.n_rows, kernels.arrays.xp.int32)
+        self._rows: Array = None
 
     def load(self, targets: Targets, y: Array | None = None, rows: Array | None = None) -> None:
         """`y` is a numeric target for `spread`, and `rows` an ascending int32 subset to use."""
+        if self._rows is None:
+            self._rows = self.kernels.arrays.empty(2 * self.n_rows, self.kernels.arrays.xp.int32)
         self.data = HistData(self.binned, targets, self._rows, self.pool)
         self._y, self._root_rows = y, rows
 

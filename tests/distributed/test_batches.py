@@ -47,7 +47,7 @@ def temporary(tmp_path, monkeypatch):
         {"class_weight": "balanced", "max_bins": 3},
         {"class_weight": {"extra": 0.0}, "max_depth": 5},
         {"pruning": "reduced_error"},
-        {"pruning": "cost_complexity", "cv": 3, "max_depth": 5},
+        {"pruning": "cost_complexity", "n_folds": 3, "max_depth": 5},
     ],
     ids=str,
 )
