@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 
@@ -57,7 +58,8 @@ class Cases:
         source, table = self.source, self.source.dataset.table
         if method in BINNED_METHODS:
             bins = source.bins(method, max_bins)
-            return MultiwayHistStore(source.kernels, bins, table, self.targets)  # type: ignore[return-value]
+            # It lacks only the search for binary cuts, which no multiway splitter asks for.
+            return cast(MultiwayStore, MultiwayHistStore(source.kernels, bins, table, self.targets))
         from gputree.growth.exact import exact_store
 
         return exact_store(method, source.kernels, table, self.targets, source.y, 1.0)

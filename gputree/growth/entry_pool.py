@@ -11,10 +11,12 @@ from gputree.backends.generic.shares import cumulative_shares
 from gputree.backends.multiway import multiway_kernels
 from gputree.backends.protocol import Kernels, Segments
 from gputree.backends.statistics import Targets
+from gputree.growth.memory import require_memory
 from gputree.growth.nodes import with_room
 from gputree.model.ragged import offsets
 
 MIN_BATCH_ENTRIES = 1 << 18
+ENTRY_BYTES = 14
 
 
 class EntryPool:
@@ -116,5 +118,7 @@ class EntryPool:
         return first
 
     def _allocate(self, size: int) -> Entries:
-        xp = self.arrays.xp
+        xp, work = self.arrays.xp, f"holding {size:,} rows and pieces of rows"
+        advice = "Fill in missing values, or merge the levels of the columns with the most"
+        require_memory(self.arrays, size * ENTRY_BYTES, work, advice)
         return Entries(*(self.arrays.empty(size, kind) for kind in (xp.int32, xp.uint16, xp.int64)))

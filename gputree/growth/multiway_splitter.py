@@ -10,6 +10,7 @@ from gputree.backends.generic.scan import Pairs
 from gputree.backends.multiway import multiway_kernels
 from gputree.backends.protocol import ABSENT, Kernels, Routing
 from gputree.backends.statistics import NO_CUT
+from gputree.growth.memory import require_memory
 from gputree.growth.multiway_store import MultiwayStore
 from gputree.growth.nodes import NodeTable, Splits, with_room
 from gputree.growth.store import Children
@@ -17,6 +18,7 @@ from gputree.model import Schema
 from gputree.model.ragged import offsets, ranges
 
 NO_FEATURE = -1
+NODE_BYTES, STATISTIC_BYTES = 200, 48  # at the peak, while the model is put together
 
 
 class Candidates(NamedTuple):
@@ -63,13 +65,14 @@ class MultiwaySplitter:
     def describe(self, table: NodeTable, nodes: np.ndarray) -> Splits:
         feature, (low, high) = table.feature[nodes], self._codes[nodes].T
         n_levels, numeric = self.n_levels[feature], ~self.categorical[feature]
+        n_children = np.where(numeric, 2, n_levels)
+        _require_room(table.size + int(n_children.sum()), table.totals.shape[1])
         threshold = np.full(len(nodes), np.nan)
         threshold[numeric] = self._thresholds(feature[numeric], low[numeric], high[numeric])
         levels = ranges(np.zeros_like(n_levels), n_levels)
         missing = np.full(len(nodes), self.missing_branch)
         low = np.where(numeric, low, ABSENT)
         routing = Routing(feature, low, missing, offsets(n_levels), levels, levels)
-        n_children = np.where(numeric, 2, n_levels)
         known = self._known_totals(nodes, routing, n_children, table.totals.shape[1])
         default = np.where(self.pooled[feature], n_levels - 1, missing)
         return Splits(routing, n_children, known, threshold, default)
@@ -122,6 +125,16 @@ class MultiwaySplitter:
             for statistic in range(n_stats):
                 arrays.add_at(totals[statistic * (nowhere + 1) :], child, runs.cells[statistic, :])
         return np.ascontiguousarray(arrays.get(totals).reshape(n_stats, -1)[:, :-1].T)
+
+
+def _require_room(n_nodes: int, n_stats: int) -> None:
+    """Empty branches can far outnumber the rows."""
+    require_memory(
+        HOST,
+        n_nodes * (NODE_BYTES + STATISTIC_BYTES * n_stats),
+        f"a tree of {n_nodes:,} nodes, with a branch for every category,",
+        "Leave out the columns with the most categories, or set max_depth or min_samples_split",
+    )
 
 
 def _all_pairs(n_nodes: int, wanted: np.ndarray) -> Pairs:

@@ -31,7 +31,8 @@ class MultiwayHistStore:
 
     def __init__(self, kernels: Kernels, bins: Bins, table: Table, targets: Targets) -> None:
         self.kernels, self.bins, self.table, self.targets = kernels, bins, table, targets
-        self.pool = EntryPool(kernels, bins.encode(kernels, table).by_column, targets)
+        self.binned = bins.encode(kernels, table)
+        self.pool = EntryPool(kernels, self.binned.by_column, targets)
 
     @property
     def arrays(self) -> Arrays:
@@ -66,7 +67,7 @@ class MultiwayHistStore:
         for chunk in chunks(costs * (pool.n_classes + 1), kernels.chunk_cells):
             node, feature = pairs.take(chunk)
             segments = pool.segments(nodes[node])
-            runs = kernels.entry_runs(pool.columns, pool.entries, segments, feature, pool.n_classes)
+            runs = kernels.entry_runs(self.binned, pool.entries, segments, feature, pool.n_classes)
             yield np.arange(chunk.start, chunk.stop), runs
 
     def thresholds(self, feature: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
@@ -75,7 +76,7 @@ class MultiwayHistStore:
     def distinct_values(self, feature: int) -> np.ndarray:
         """From all rows, since the bins may have been made from a sample."""
         arrays, xp = self.arrays, self.arrays.xp
-        codes = xp.astype(self.pool.columns[feature, :], xp.int64)
+        codes = xp.astype(self.binned.by_column[feature, :], xp.int64)
         values = arrays.widen(self.table.column(arrays, feature))
         largest = arrays.full(N_BINS, -np.inf, xp.float64)
         arrays.max_at(largest, codes, xp.where(codes == MISSING_BIN, 0.0, values))

@@ -3,19 +3,21 @@
 import numpy as np
 
 from gputree.backends.cpu.compiler import frozen, inline, kernel, typed
-from gputree.backends.cpu.pointers import Pointer, clear, pointer
+from gputree.backends.cpu.pointers import Pointer, clear, pointer, prefetch
 from gputree.backends.cpu.threads import Work, claimed, run
 from gputree.backends.generic.entries import NO_BRANCH, Entries, Forks, Outlets
 from gputree.backends.generic.runs import Runs
-from gputree.backends.protocol import MISSING_BIN, N_BINS, Segments
+from gputree.backends.protocol import MISSING_BIN, N_BINS, Binned, Segments
 from gputree.model.ragged import offsets
 
 NO_VALUE = np.nan  # as the code for missing in a column of floats, it equals nothing
+SWEEP_CELLS = 1 << 14  # of the histograms that one pass over a node's entries fills
+AHEAD = 16  # entries between asking for a row's bins and reading them
 
 
 def entry_runs(
     n_threads: int,
-    bins: np.ndarray,
+    binned: Binned,
     entries: Entries,
     segments: Segments,
     feature: np.ndarray,
@@ -23,10 +25,13 @@ def entry_runs(
 ) -> Runs:
     room = offsets(np.minimum(segments.length, N_BINS))
     found, n_found = np.empty((room[-1], n_classes + 2), np.int64), np.empty(len(feature), np.int64)
-    nanoseconds = 2 * segments.length.sum() + 5 * room[-1]
-    work = Work(n_threads, len(feature), nanoseconds, N_BINS * (n_classes + 1))
-    where = Segments(*map(typed, segments)), typed(feature)
-    run(_tally_bins, work, frozen(bins, np.uint8), entries, *where, room, found, n_found)
+    cells = N_BINS * (n_classes + 1)
+    width = max(1, min(SWEEP_CELLS // cells, len(feature) // n_threads))
+    new_sweep = (np.diff(segments.start, prepend=-1) != 0) | (np.arange(len(feature)) % width == 0)
+    sweeps = np.append(np.flatnonzero(new_sweep), len(feature))
+    work = Work(n_threads, len(sweeps) - 1, 2 * segments.length.sum() + 5 * room[-1], width * cells)
+    pairs = Segments(*map(typed, segments)), typed(feature), sweeps
+    run(_tally_bins, work, frozen(binned.by_row, np.uint8), entries, *pairs, room, found, n_found)
     fields = np.empty((n_classes + 3, n_found.sum()), np.int64)
     _close_ranks(room, found, n_found, fields)
     return Runs(fields[0], fields[1], fields[1] == MISSING_BIN, fields[2:])
@@ -72,34 +77,52 @@ def _routing(columns: np.ndarray, entries: Entries, segments: Segments, forks: F
 def _tally_bins(
     tasks: np.ndarray,
     scratch: np.ndarray,
-    bins: np.ndarray,
+    by_row: np.ndarray,
     all_entries: Entries,
     segments: Segments,
     feature: np.ndarray,
+    sweeps: np.ndarray,
     room: np.ndarray,
     found: np.ndarray,
     n_found: np.ndarray,
 ) -> None:
-    """Each run becomes a row of `found`: its code and then its statistics."""
-    entries, histogram, n_stats = pointer(all_entries), pointer(scratch), found.shape[1] - 1
-    clear(histogram, N_BINS * n_stats)
-    for pair in claimed(tasks):
-        column, start = pointer(bins) + feature[pair] * bins.shape[1], segments.start[pair]
-        for entry in range(start, start + segments.length[pair]):
-            cell = histogram + np.int64(column[entries.row[entry]]) * n_stats
-            cell[entries.label[entry]] += entries.weight[entry]
-            cell[n_stats - 1] += 1
-        n_runs = 0
-        for code in range(N_BINS):
-            cell = histogram + code * n_stats
-            if cell[n_stats - 1]:
-                out = pointer(found) + (room[pair] + n_runs) * (n_stats + 1)
-                out[0] = code
-                for statistic in range(n_stats):
-                    out[1 + statistic] = cell[statistic]
-                    cell[statistic] = 0
-                n_runs += 1
-        n_found[pair] = n_runs
+    """A sweep is some pairs of one node. Each run becomes a row of `found`, its code first."""
+    entries, bins, row_bytes = pointer(all_entries), pointer(by_row), by_row.shape[1]
+    histograms, n_stats, n_clear = pointer(scratch), found.shape[1] - 1, 0
+    for sweep in claimed(tasks):
+        first, n_pairs = sweeps[sweep], sweeps[sweep + 1] - sweeps[sweep]
+        if n_pairs > n_clear:
+            clear(histograms, n_pairs * N_BINS * n_stats)
+            n_clear = n_pairs
+        tried, start = pointer(feature) + first, segments.start[first]
+        last = start + segments.length[first] - 1
+        for entry in range(start, last + 1):
+            prefetch(bins + (entries.row[min(entry + AHEAD, last)] * row_bytes + tried[0]))
+            row = bins + entries.row[entry] * row_bytes
+            label, weight = entries.label[entry], entries.weight[entry]
+            for pair in range(n_pairs):
+                cell = histograms + (pair * N_BINS + np.int64(row[tried[pair]])) * n_stats
+                cell[label] += weight
+                cell[n_stats - 1] += 1
+        for pair in range(n_pairs):
+            out = pointer(found) + room[first + pair] * (n_stats + 1)
+            n_found[first + pair] = _drain(histograms + pair * N_BINS * n_stats, n_stats, out)
+
+
+@inline
+def _drain(histogram: Pointer, n_stats: int, out: Pointer) -> int:
+    """Move the filled bins to `out`, which leaves the histogram clear, and count them."""
+    n_runs = 0
+    for code in range(N_BINS):
+        cell = histogram + code * n_stats
+        if cell[n_stats - 1]:
+            fields = out + n_runs * (n_stats + 1)
+            fields[0] = code
+            for statistic in range(n_stats):
+                fields[1 + statistic] = cell[statistic]
+                cell[statistic] = 0
+            n_runs += 1
+    return n_runs
 
 
 @kernel

@@ -7,7 +7,7 @@ import numpy as np
 from gputree.backends.arrays import Array, Arrays
 from gputree.backends.generic.runs import Runs, expand, runs_of_sorted, tally
 from gputree.backends.generic.shares import share_out
-from gputree.backends.protocol import MISSING_BIN, N_BINS, Segments
+from gputree.backends.protocol import MISSING_BIN, N_BINS, Binned, Segments
 from gputree.backends.statistics import Layout, Targets
 from gputree.model.ragged import offsets
 
@@ -44,7 +44,7 @@ class Outlets(NamedTuple):
 
 def entry_runs(
     arrays: Arrays,
-    bins: Array,
+    binned: Binned,
     entries: Entries,
     segments: Segments,
     feature: np.ndarray,
@@ -52,7 +52,7 @@ def entry_runs(
 ) -> Runs:
     """The runs of one feature in each segment."""
     xp, n_cells = arrays.xp, len(feature) * N_BINS
-    pair, chosen, code = _read(arrays, bins, entries, segments, feature)
+    pair, chosen, code = _read(arrays, binned.by_column, entries, segments, feature)
     cell = pair * N_BINS + xp.astype(code, xp.int64)
     if n_cells <= 4 * cell.shape[0]:
         cells = tally(arrays, chosen.targets(n_classes), cell, n_cells)
