@@ -139,7 +139,7 @@ def test_strength_chosen_on_validation_rows(kind):
 @pytest.mark.parametrize("kind", KINDS)
 def test_strength_chosen_by_cross_validation(kind):
     X, y, _ = table(kind, 2)
-    model = kind(max_depth=4, cv=3, random_state=5)
+    model = kind(max_depth=4, n_folds=3, random_state=5)
     alphas = np.unique(model.cost_complexity_pruning_path(X, y).ccp_alphas)
     losses = np.empty((len(alphas), len(y)))
     for step, alpha in enumerate([*np.sqrt(alphas[1:] * alphas[:-1]), 1e9]):
@@ -155,7 +155,7 @@ def test_strength_chosen_by_cross_validation(kind):
 @pytest.mark.parametrize(("scale", "offset"), [(2.0**-30, 0), (2.0**300, 0), (1, 1e9)])
 def test_the_targets_scale_and_offset_change_nothing(method, scale, offset):
     X, y, _ = table(DecisionTreeRegressor, 0)
-    model = DecisionTreeRegressor(pruning=method, max_depth=5, cv=2, random_state=0)
+    model = DecisionTreeRegressor(pruning=method, max_depth=5, n_folds=2, random_state=0)
     shapes = [tree_of(model.fit(X, z)).n_children.tolist() for z in (y, y * scale + offset)]
     assert shapes[0] == shapes[1] != [0]
 
@@ -164,7 +164,7 @@ def test_the_targets_scale_and_offset_change_nothing(method, scale, offset):
 @pytest.mark.parametrize("kind", KINDS)
 def test_every_kernel_set_prunes_alike(kind, method, kernels, use_kernels):
     X, y, weight = table(kind, 0, 150)
-    model = kind(pruning=method, max_depth=3, cv=2, random_state=0, tree_method="hist")
+    model = kind(pruning=method, max_depth=3, n_folds=2, random_state=0, tree_method="hist")
     with use_kernels(GenericKernels()):
         expected = tree_of(model.fit(X, y, weight))
     with use_kernels(kernels):
@@ -209,7 +209,7 @@ def test_nothing_is_ignored_silently():
 
 def test_the_chosen_strength_is_saved(tmp_path):
     X, y, _ = table(DecisionTreeClassifier, 0, 100)
-    model = DecisionTreeClassifier(pruning="cost_complexity", cv=2, random_state=0).fit(X, y)
+    model = DecisionTreeClassifier(pruning="cost_complexity", n_folds=2, random_state=0).fit(X, y)
     model.save(tmp_path / "model.json")
     assert gputree.load(tmp_path / "model.json").ccp_alpha_ == model.ccp_alpha_ > 0
 
