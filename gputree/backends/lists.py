@@ -133,8 +133,8 @@ class ListKernels(Protocol):
         """Read whole lists once, and append each entry with its label to its leaf's segment.
 
         A row's int64 ticket is `leaf << row_shift | label`, or NOWHERE. `places.length` is per
-        leaf, and `places.start` is (features, leaves), into `out` or NOWHERE. If one leaf has all the
-        rows, a list may be dealt onto itself.
+        leaf, and `places.start` is (features, leaves), into `out` or NOWHERE. If one leaf has
+        all the rows, a list may be dealt onto itself.
         """
 
     def runs(
@@ -153,7 +153,10 @@ class ListKernels(Protocol):
     def partition(
         self, lists: Lists, segments: Segments, routing: Routing, n_left: np.ndarray, probe: Array
     ) -> None:
-        """Mark each row's branch in the uint8 `probe`, and move left entries first, stably."""
+        """Mark each row's branch in `probe`, and move left entries first, stably.
+
+        `probe` is scratch space: a uint8 for each row, and at least 8.
+        """
 
     def offspring(
         self, lists: Lists, segments: Segments, routing: Routing, families: Families

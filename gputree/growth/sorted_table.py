@@ -11,7 +11,7 @@ from gputree.data.thresholds import midpoint
 from gputree.growth.memory import require_memory
 
 ENTRY_BYTES = 8
-WORKING_BYTES_PER_ROW = 64  # the targets, the probe table or class list, and scratch space
+WORKING_BYTES_PER_ROW = 80  # the targets, the probe table or class list, and passes over them
 
 
 class SortedTable:
@@ -29,9 +29,10 @@ class SortedTable:
             )
         dtype = table.block(arrays, slice(0, 1)).dtype
         cell_bytes = ENTRY_BYTES + arrays.xp.finfo(dtype).bits // 8
+        n_lists = table.n_features + kernels.lists_at_once(table.n_features)  # with scratch space
         require_memory(
             arrays,
-            table.n_rows * (table.n_features * cell_bytes + WORKING_BYTES_PER_ROW),
+            table.n_rows * (n_lists * cell_bytes + WORKING_BYTES_PER_ROW),
             f"an exact tree on {table.n_rows:,} rows of {table.n_features:,} features",
             'Use tree_method="hist", which takes 2 bytes a cell',
         )

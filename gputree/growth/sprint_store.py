@@ -133,7 +133,7 @@ class SprintStore(ListStore):
         return self._sorted, self._working
 
     def _new_block(self, lists: Lists, y: Array | None) -> Block:
-        probe = self.arrays.empty(lists.n_rows, self.arrays.xp.uint8)
+        probe = self.arrays.empty(max(lists.n_rows, 8), self.arrays.xp.uint8)
         return Block(lists, probe, None if self.layout.n_classes else y)
 
     def _distribute(

@@ -4,7 +4,7 @@ import numpy as np
 
 from gputree.backends.cpu.compiler import inline, kernel, typed
 from gputree.backends.cpu.list_reader import AHEAD, Reader, add_entry, code_of, label_of, row_of
-from gputree.backends.cpu.pointers import Pointer, atomic_add, copy, pointer, prefetch
+from gputree.backends.cpu.pointers import Pointer, atomic_add, cast, copy, pointer, prefetch
 from gputree.backends.cpu.threads import Work, claimed, run
 from gputree.backends.lists import NOWHERE, Copies, Families, Lists, Offspring
 from gputree.backends.protocol import ABSENT, Routing, Segments
@@ -116,13 +116,14 @@ def _deal(
 
 @kernel
 def _mark(reader: Reader, segments: Segments, tests: Routing, probe: np.ndarray) -> None:
-    """On one thread: several would fight over the cache lines of the probe table."""
-    lists, routing = pointer(reader), pointer(tests)
+    """A bit per row, so that the table stays in cache; and one thread, as rows share words."""
+    lists, routing, bits = pointer(reader), pointer(tests), cast(pointer(probe), np.int64)
     for node in range(len(segments.start)):
         entries, level = _tested(lists, pointer(segments), routing, node), routing.level_start[node]
         for i in range(segments.length[node]):
             branch, level = _branch(lists, routing, node, entries[i], level)
-            pointer(probe)[row_of(lists, entries[i])] = branch
+            row = row_of(lists, entries[i])
+            bits[row >> 6] = bits[row >> 6] & ~(1 << (row & 63)) | branch << (row & 63)
 
 
 @kernel
@@ -137,16 +138,16 @@ def _partition(
     n_started: np.ndarray,
 ) -> None:
     """A task is part of the nodes in one list. Right entries wait in a thread's row of `spare`."""
-    lists, goes_right, n_nodes = pointer(reader), pointer(probe), len(segments.start)
+    lists, bits, n_nodes = pointer(reader), cast(pointer(probe), np.int64), len(segments.start)
     right = pointer(spare) + atomic_add(pointer(n_started), 1) * spare.shape[1]
     for task in claimed(tasks):
         first, part = lists.entries + lists.list_start[task // n_parts], task % n_parts
         for node in range(part * n_nodes // n_parts, (part + 1) * n_nodes // n_parts):
             entries, length, n_right = first + segments.start[node], segments.length[node], 0
             for i in range(length):
-                entry = entries[i]
+                entry, row = entries[i], row_of(lists, entries[i])
                 entries[i - n_right] = right[n_right] = entry
-                n_right += np.int64(goes_right[row_of(lists, entry)])
+                n_right += bits[row >> 6] >> (row & 63) & 1
             copy(entries + (length - n_right), right, n_right)
 
 
@@ -204,7 +205,13 @@ def _distribute(
         out = pointer(written.entries) + written.list_start[feature]
         for node in range(len(segments.start)):
             entries = lists.entries + (lists.list_start[feature] + segments.start[node])
-            for i in range(segments.length[node]):
+            length = segments.length[node]
+            for i in range(length):
+                later = row_of(lists, entries[min(i + AHEAD, length - 1)])
+                prefetch(copies.first + later)
+                prefetch(copies.count + later)
+                soon = row_of(lists, entries[min(i + AHEAD // 2, length - 1)])
+                prefetch(copies.child + copies.first[soon])
                 row = row_of(lists, entries[i])
                 rest, first = entries[i] ^ row << lists.row_shift, copies.first[row]
                 for number in range(first, first + copies.count[row]):

@@ -5,11 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from gputree.backends.cpu.compiler import frozen, inline, subroutine, typed
-from gputree.backends.cpu.pointers import Pointer, prefetch
+from gputree.backends.cpu.pointers import Pointer, prefetch, stack
 from gputree.backends.cpu.runs import RUN_STRIDE, Runs
 from gputree.backends.lists import Lists
 
 AHEAD = 32  # entries between asking for a row's amounts and using them
+COUNTER_BITS = RUN_STRIDE.bit_length()
 _NO_AMOUNTS = frozen(np.empty((0, 0)))
 
 
@@ -106,6 +107,27 @@ def _extend_narrow(
 
 
 @inline
+def _extend_packed(
+    lists: Reader, classes: Classes, entries: Pointer, count: int, run: int, runs: Runs
+) -> int:
+    """A few classes without weights: one register holds all their counters."""
+    by_run, first, code = stack(RUN_STRIDE, np.int64), run, runs.code[run]
+    counters = by_run[run] = 0
+    for i in range(count):
+        entry = entries[i]
+        counters += 1 << COUNTER_BITS * classes.place[label_of(lists, entry)]
+        run += code_of(lists, entry) != code
+        code = runs.code[run] = code_of(lists, entry)
+        by_run[run] = counters
+    for k in range(classes.n_stats):
+        sums = runs.sums + k * RUN_STRIDE
+        before = sums[first]
+        for i in range(first, run + 1):
+            sums[i] = before + (by_run[i] >> COUNTER_BITS * k & (1 << COUNTER_BITS) - 1)
+    return run
+
+
+@inline
 def _extend_wide(
     lists: Reader, classes: Classes, entries: Pointer, count: int, run: int, runs: Runs
 ) -> int:
@@ -138,7 +160,8 @@ def extend_runs(
 ) -> int:
     """Add entries to the last run and to new ones, and return the number of the new last run.
 
-    `span` is how many entries to add, how many may be read, and the number of the last run.
+    `span` is how many entries to add, how many may be read, and the number of the last run. The
+    first and the last of those add up to less than RUN_STRIDE.
     """
     if lists.n_classes == 2 and lists.n_amounts == 0:
         return _extend_narrow(lists, (True, False), entries, span, runs)
@@ -148,4 +171,6 @@ def extend_runs(
         return _extend_narrow(lists, (False, False), entries, span, runs)
     if lists.n_classes == 0:
         return _extend_narrow(lists, (False, True), entries, span, runs)
+    if lists.n_amounts == 0 and classes.n_stats * COUNTER_BITS < 64:
+        return _extend_packed(lists, classes, entries, span[0], span[2], runs)
     return _extend_wide(lists, classes, entries, span[0], span[2], runs)

@@ -126,9 +126,9 @@ def _best_threshold(
     has_missing = n_known < length
     if has_missing:
         begin_runs(lists, classes, entries[n_known], runs)
-        extend_runs(
-            lists, classes, entries + n_known, (length - n_known, length - n_known, 0), runs
-        )
+        for first in range(n_known, length, MAX_RUNS):
+            span = min(MAX_RUNS, length - first), length - first, 0
+            extend_runs(lists, classes, entries + first, span, runs)
         for k in range(parent.n_stats):
             room.missing[k] = runs.sums[k * RUN_STRIDE]
     begin_runs(lists, classes, entries[0], runs)

@@ -20,7 +20,7 @@ class CpuListKernels(GenericListKernels):
         self.n_threads = n_threads
 
     def lists_at_once(self, n_lists: int) -> int:
-        return self.n_threads
+        return min(self.n_threads, n_lists)
 
     def transpose(self, block: Array, out: Array) -> None:
         list_sort.transpose(self.n_threads, block, out)
