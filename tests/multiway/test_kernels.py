@@ -120,3 +120,11 @@ def test_shares_add_up_and_follow_the_known_weight():
     parts = share_out(HOST, weight, before, after)
     assert (np.add.reduceat(parts, [0, 3, 5], axis=1) == weight).all()
     assert np.abs(parts - weight * np.array([3 / 7, 0, 4 / 7, 0.5, 0.5, 0.5, 0, 0.5])).max() < 1
+
+
+def test_a_table_without_a_complete_row_prunes_as_its_useful_columns_do(kernels, use_kernels):
+    X, y = random_table(6, 150, 0.1, KINDS)
+    wanted = tree_of(C45Classifier(kernels="generic").fit(X, y))
+    assert wanted.n_nodes > 5
+    with use_kernels(kernels):
+        assert tree_of(C45Classifier().fit(X.assign(empty=np.nan), y)).same_as(wanted)
