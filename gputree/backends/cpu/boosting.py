@@ -3,9 +3,10 @@
 import numpy as np
 
 from gputree.backends.arrays import HOST, Array
-from gputree.backends.cpu.compiler import frozen, inline, kernel, typed
-from gputree.backends.cpu.pointers import Pointer, cast, pointer
+from gputree.backends.cpu.compiler import frozen, inline, kernel, subroutine, typed
+from gputree.backends.cpu.pointers import Pointer, cast, clear, pointer
 from gputree.backends.cpu.threads import Pieces, Work, claimed, locate, run
+from gputree.backends.cpu.vectors import load, reinterpret, store, where
 from gputree.backends.generic.boosting import (
     EXP_SERIES,
     LN2_HIGH,
@@ -26,6 +27,8 @@ PIECE_ROWS = 1 << 14
 _FRACTION_BITS = 52
 _EXPONENT_OF_ONE = 1023
 _ROUNDER = 1.5 * 2.0**_FRACTION_BITS  # adding it leaves a small number, rounded, in the low bits
+_ROUNDER_BITS = int(np.float64(_ROUNDER).view(np.int64))
+_EXP_LANES = 16  # several registers, as each step of the series waits for the one before
 _NOTHING = frozen(np.empty(0), np.float64)
 
 
@@ -67,17 +70,30 @@ class CpuBoostingKernels(BoostingKernels):
         return Work(self.n_threads, n_tasks, n_rows * row_nanoseconds, 2 * TILE_ROWS)
 
 
+@subroutine
+def _exponentiate(tile: Pointer, size: int) -> None:
+    """In place, on scratch space, which has room for a last whole vector."""
+    for first in range(0, size, _EXP_LANES):
+        x = load(tile + first, _EXP_LANES)
+        x = where(x > LOWEST_POWER, x, LOWEST_POWER)
+        rounded = x * LOG2_E + _ROUNDER
+        twos = rounded - _ROUNDER
+        rest = (x - twos * LN2_HIGH) - twos * LN2_LOW
+        series = rest * 0.0
+        for coefficient in EXP_SERIES:
+            series = series * rest + coefficient
+        exponent = reinterpret(rounded, np.int64) + _EXPONENT_OF_ONE
+        store(tile + first, series * reinterpret(exponent * (1 << _FRACTION_BITS), np.float64))
+
+
 @inline
-def _exp(x: float) -> float:
-    x = x if x > LOWEST_POWER else LOWEST_POWER
-    rounded = x * LOG2_E + _ROUNDER
-    twos = rounded - _ROUNDER
-    rest = (x - twos * LN2_HIGH) - twos * LN2_LOW
-    series = 0.0
-    for coefficient in EXP_SERIES:
-        series = series * rest + coefficient
-    exponent = np.float64(rounded).view(np.int64) + _EXPONENT_OF_ONE
-    return series * np.int64(exponent << _FRACTION_BITS).view(np.float64)
+def _rounded(x: float) -> int:
+    """The nearest int64, in two halves, since AVX2 has no instruction that converts to one."""
+    high = x * 2.0**-32 + _ROUNDER
+    low = (x - (high - _ROUNDER) * 2.0**32) + _ROUNDER
+    return (np.float64(high).view(np.int64) << 32) + (
+        np.float64(low).view(np.int64) - _ROUNDER_BITS
+    )
 
 
 @inline
@@ -99,6 +115,7 @@ def _log_sum_exp(
     tasks: np.ndarray, scratch: np.ndarray, scores: np.ndarray, out: np.ndarray
 ) -> None:
     (n_scores, n_rows), total = scores.shape, cast(pointer(scratch), np.float64)
+    term = total + TILE_ROWS
     for task in claimed(tasks):
         for first in range(task * PIECE_ROWS, min((task + 1) * PIECE_ROWS, n_rows), TILE_ROWS):
             size, top = min(TILE_ROWS, n_rows - first), pointer(out) + first
@@ -108,12 +125,14 @@ def _log_sum_exp(
                 score = pointer(scores) + (k * n_rows + first)
                 for i in range(size):
                     top[i] = score[i] if score[i] > top[i] else top[i]
-            for i in range(size):
-                total[i] = _exp(0.0 - top[i]) if n_scores == 1 else 0.0
-            for k in range(n_scores):
+            clear(total, size)
+            for k in range(-1 if n_scores == 1 else 0, n_scores):  # -1 stands for the score of 0
                 score = pointer(scores) + (k * n_rows + first)
                 for i in range(size):
-                    total[i] += _exp(score[i] - top[i])
+                    term[i] = (score[i] if k >= 0 else 0.0) - top[i]
+                _exponentiate(term, size)
+                for i in range(size):
+                    total[i] += term[i]
             for i in range(size):
                 top[i] += _log2(total[i]) * LN2
 
@@ -137,7 +156,10 @@ def _derivatives(
             pull[i], hessian[i] = above * rule.quantile + below * (rule.quantile - 1.0), 1.0
     elif rule.loss == LOGISTIC:
         for i in range(size):
-            odds = _exp(-abs(score[i]))
+            pull[i] = -abs(score[i])
+        _exponentiate(pull, size)
+        for i in range(size):
+            odds = pull[i]
             likelier = 1.0 / (1.0 + odds)
             other = odds * likelier
             own = likelier if score[i] > 0.0 else other
@@ -145,8 +167,10 @@ def _derivatives(
             pull[i], hessian[i] = others if y[i] == rule.label else -own, own * others
     else:
         for i in range(size):
-            own = _exp(score[i] - log_sum[i])
-            others = 1.0 - own
+            pull[i] = score[i] - log_sum[i]
+        _exponentiate(pull, size)
+        for i in range(size):
+            own, others = pull[i], 1.0 - pull[i]
             pull[i], hessian[i] = others if y[i] == rule.label else -own, own * others
 
 
@@ -175,11 +199,11 @@ def _gradients(
                 hessian[i] *= weight[i]
             if n_amounts == 1:
                 for i in range(size):
-                    out[i] = int(np.rint(pull[i] * rule.gradient_scale))
+                    out[i] = _rounded(pull[i] * rule.gradient_scale)
             else:
                 for i in range(size):
-                    out[2 * i] = int(np.rint(pull[i] * rule.gradient_scale))
-                    out[2 * i + 1] = max(int(np.rint(hessian[i] * rule.hessian_scale)), 1)
+                    out[2 * i] = _rounded(pull[i] * rule.gradient_scale)
+                    out[2 * i + 1] = max(_rounded(hessian[i] * rule.hessian_scale), 1)
 
 
 @kernel
