@@ -123,7 +123,7 @@ def test_shares_add_up_and_follow_the_known_weight():
 
 
 def test_a_table_without_a_complete_row_prunes_as_its_useful_columns_do(kernels, use_kernels):
-    X, y = random_table(6, 150, 0.1, KINDS)
+    X, y = random_table(1, 400, 0.15, KINDS)
     wanted = tree_of(C45Classifier(kernels="generic").fit(X, y))
     assert wanted.n_nodes > 5
     with use_kernels(kernels):
