@@ -15,7 +15,7 @@ from gputree.growth.store import Children, RowStore
 from gputree.model import Schema, Tree
 
 # Best-first growth tries, at once, this share of the splits that it may still make.
-SPECULATION = 0.4
+SPECULATION = 0.25
 
 
 @dataclass(frozen=True)

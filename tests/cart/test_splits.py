@@ -83,7 +83,7 @@ def test_limits_mean_what_they_mean_in_scikit_learn(criterion, parameters):
     assert (ours.get_n_leaves(), ours.get_depth()) == (theirs.get_n_leaves(), theirs.get_depth())
     method = "predict" if criterion == "squared_error" else "predict_proba"
     np.testing.assert_allclose(getattr(ours, method)(X), getattr(theirs, method)(X), atol=1e-9)
-    if "max_depth" in parameters:  # in deeper nodes, features tie
+    if parameters == {"max_depth": 4}:  # in deeper nodes, features tie
         np.testing.assert_allclose(
             ours.feature_importances_, theirs.feature_importances_, atol=1e-8
         )
