@@ -118,8 +118,9 @@ class Tree:
 
     def feature_gains(self, n_features: int) -> np.ndarray:
         """The weighted impurity that each feature's splits remove."""
-        cost = self.weight * self.impurity
-        gain = cost - np.bincount(self.parent[1:], cost[1:], self.n_nodes)
+        # Summed over the children, since rows that stop at a test gain nothing from it.
+        drop = self.weight[1:] * (self.impurity[self.parent[1:]] - self.impurity[1:])
+        gain = np.bincount(self.parent[1:], drop, self.n_nodes)
         tests = ~self.is_leaf
         return np.bincount(self.feature[tests], np.maximum(gain[tests], 0), n_features) + 0.0
 
