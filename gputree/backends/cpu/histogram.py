@@ -33,7 +33,7 @@ def histograms(
     work = Work(
         n_threads,
         pieces.n_pieces * n_blocks,
-        source.n_features * (n_rows + len(slots) * source.n_stats * N_BINS) / 2,
+        source.n_features * (n_rows + len(slots) * source.n_stats * N_BINS),
         TILE_WORDS + block // GROUP * source.group_cells + block * source.n_stats * N_BINS,
     )
     merges = np.zeros((len(slots), n_blocks, 2), np.int64)

@@ -26,13 +26,16 @@ class CpuKernels(GenericKernels):
 
     def direct_rows(self, layout: Layout, feature_share: float) -> int:
         # A kept histogram covers all features, but spares reading the larger child.
-        return 1 << 31 if feature_share < 0.4 else 1024 * max(2, layout.n_classes)
+        return 1 << 31 if feature_share < 0.4 else 512 * max(2, layout.n_classes)
 
     def sort_columns(self, block: Array) -> np.ndarray:
         return binning.sort_columns(self.n_threads, block)
 
     def bin(self, block: Array, edges: np.ndarray, out: Binned, first_row: int) -> None:
         binning.bin_block(self.n_threads, block, edges, out, first_row)
+
+    def total(self, targets: Targets) -> np.ndarray:
+        return node_rows.total(targets)
 
     def histograms(
         self, data: HistData, segments: Segments, slots: np.ndarray, subtract_from: np.ndarray

@@ -1,10 +1,12 @@
-"""Passes over the rows of many nodes: partition, and the spread of the target."""
+"""Passes over the rows of many nodes: totals, partition, and the spread of the target."""
 
 import numpy as np
 
 from gputree.backends.cpu.compiler import frozen, inline, kernel, typed
 from gputree.backends.cpu.pointers import Pointer, atomic_add, cast, copy, pointer, stack
+from gputree.backends.cpu.tally import target_arrays
 from gputree.backends.cpu.threads import Pieces, Work, claimed, locate, lock, run, unlock
+from gputree.backends.cpu.vectors import count_bits, load, mask_bits, permute, store
 from gputree.backends.protocol import (
     ABSENT,
     MISSING_BIN,
@@ -17,7 +19,17 @@ from gputree.backends.protocol import (
 from gputree.backends.statistics import Targets
 
 PIECE_ROWS = 1 << 15
-_NO_AMOUNTS = np.empty((0, 2), np.int64)
+ABREAST = 8
+
+_ALL_SET = (1 << ABREAST) - 1
+_BITS = np.arange(_ALL_SET + 1)[:, None] >> np.arange(ABREAST) & 1
+_SET_BITS_FIRST = np.argsort(-_BITS, axis=1, kind="stable").astype(np.int32)
+
+
+def total(targets: Targets) -> np.ndarray:
+    sums = np.zeros(targets.layout.n_stats, np.int64)
+    _total(*target_arrays(targets), sums)
+    return sums
 
 
 def partition(
@@ -43,7 +55,7 @@ def spread(
 ) -> Spread:
     pieces, n_nodes = Pieces.of(segments, PIECE_ROWS), len(centre)
     out = Spread(np.full(n_nodes, np.inf), np.full(n_nodes, -np.inf), np.zeros(n_nodes, np.int64))
-    amounts = typed(targets.amounts) if targets.layout.weighted else _NO_AMOUNTS  # type: ignore[arg-type]
+    amounts = target_arrays(targets)[1]
     target = frozen(y, np.float64), amounts, typed(centre, np.float64), typed(scale, np.float64)
     locks = np.zeros(n_nodes, np.int64)
     run(_spread, *_work(n_threads, pieces), pieces, typed(rows, np.int32), *target, locks, out)
@@ -54,8 +66,21 @@ def _work(n_threads: int, pieces: Pieces) -> tuple[Work, int]:
     """With how many pieces make a task."""
     n_pieces = pieces.n_pieces
     batch = max(1, n_pieces // (64 * n_threads))
-    nanoseconds = int(pieces.length.sum()) + 50 * n_pieces
+    nanoseconds = 2 * int(pieces.length.sum()) + 50 * n_pieces
     return Work(n_threads, -(-n_pieces // batch), nanoseconds, PIECE_ROWS + 8), batch
+
+
+@kernel
+def _total(labels: np.ndarray, amounts: np.ndarray, sums: np.ndarray) -> None:
+    n_rows, n_amounts = amounts.shape
+    for row in range(len(labels)):
+        pointer(sums)[labels[row]] += amounts[row, 0] if n_amounts else 1
+    if len(labels) == 0:
+        value = last = 0
+        for row in range(n_rows):
+            value, last = value + amounts[row, 0], last + amounts[row, n_amounts - 1]
+        sums[0], sums[n_amounts - 1] = value, last
+    sums[-1] += n_rows
 
 
 @inline
@@ -68,6 +93,28 @@ def _branch_table(routing: Routing, node: int, goes_right: Pointer) -> None:
         for code in range(N_BINS):
             goes_right[code] = np.uint8(code) > np.uint8(low)
     goes_right[MISSING_BIN] = routing.missing_branch[node]
+
+
+@inline
+def _split(
+    rows: Pointer, n_rows: int, column: Pointer, goes_right: Pointer, left: Pointer, right: Pointer
+) -> int:
+    """The sides are found first: a load that follows a store to an unknown place is slow."""
+    sides, orders = stack(PIECE_ROWS, np.int8), pointer(_SET_BITS_FIRST)
+    for i in range(n_rows):
+        sides[i] = goes_right[column[rows[i]]]
+    n_right, whole = 0, n_rows - n_rows % ABREAST
+    for i in range(0, whole, ABREAST):
+        some, mask = load(rows + i, ABREAST), mask_bits(load(sides + i, ABREAST) > 0)
+        to_left = permute(some, load(orders + ABREAST * (mask ^ _ALL_SET), ABREAST))
+        to_right = permute(some, load(orders + ABREAST * mask, ABREAST))
+        store(left + (i - n_right), to_left)
+        store(right + n_right, to_right)
+        n_right += count_bits(mask)
+    for i in range(whole, n_rows):
+        left[i - n_right] = right[n_right] = rows[i]
+        n_right += sides[i] > 0
+    return n_right
 
 
 @kernel
@@ -84,18 +131,14 @@ def _partition(
 ) -> None:
     """Each piece is split in scratch space, then claims room at the two ends of its node."""
     left = cast(pointer(scratch), np.int32)
-    right, goes_right = left + (PIECE_ROWS + 16), stack(N_BINS, np.uint8)
+    right, goes_right = left + (PIECE_ROWS + 16), stack(N_BINS, np.int8)
     for task in claimed(tasks):
         for piece in range(task * batch, min((task + 1) * batch, pieces.ends[-1])):
             node, start, n_rows = locate(pointer(pieces), piece)
             _branch_table(pointer(routing), node, goes_right)
             rows = pointer(all_rows) + start
             column = pointer(by_column) + routing.feature[node] * by_column.shape[1]
-            n_right = 0
-            for i in range(n_rows):
-                row = rows[i]
-                left[i - n_right] = right[n_right] = row
-                n_right += goes_right[column[row]] & 1
+            n_right = _split(rows, n_rows, column, goes_right, left, right)
             n_left, out = n_rows - n_right, pointer(all_rows) + destination[node]
             copy(out + atomic_add(pointer(placed) + node, n_left), left, n_left)
             behind = atomic_add(pointer(placed) + (pieces.n_segments + node), n_right)
@@ -125,7 +168,7 @@ def _spread(
                 value = pointer(y)[rows[i]]
                 distance = (value - centre) * scale
                 square = distance * distance
-                if len(amounts):
+                if amounts.shape[1] == 2:
                     square *= pointer(amounts)[2 * rows[i] + 1]
                 lowest = value if value < lowest else lowest
                 highest = value if value > highest else highest

@@ -11,13 +11,15 @@ import numpy as np
 
 from gputree.backends.cpu.compiler import inline, subroutine, typed
 from gputree.backends.cpu.pointers import Pointer, cast, clear, prefetch
-from gputree.backends.cpu.vectors import load, store
+from gputree.backends.cpu.vectors import Vector, load, store
 from gputree.backends.protocol import FEATURES_PER_WORD, N_BINS, HistData
+from gputree.backends.statistics import Targets
 
 GROUP = FEATURES_PER_WORD
 MAX_BLOCK = 64  # features gathered at once: a cache line of each row
 TILE_ROWS = 2048  # few enough for a count to fit beside a sum of the largest weights
-AHEAD = 24  # rows between a prefetch and its use
+STRETCH = 32  # rows between one burst of prefetches and the next
+BUILD_ROWS = 1024  # this tile and the next fit the second cache beside the cells
 
 # Strides are off the powers of two, or else equal codes would compete for one set of the cache.
 FEATURE_CELLS = N_BINS + 8
@@ -27,6 +29,14 @@ TILE_WORDS = 3 * TILE_ROWS + MAX_BLOCK // GROUP * GROUP_CODES // 8
 
 _BLOCK_CELLS = 1 << 17
 _NO_LABELS, _NO_AMOUNTS = np.empty(0, np.uint16), np.empty((0, 0), np.int64)
+
+
+def target_arrays(targets: Targets) -> tuple[np.ndarray, np.ndarray]:
+    """The labels and the amounts, with an empty array in place of None."""
+    return (
+        _NO_LABELS if targets.labels is None else typed(targets.labels, np.uint16),
+        _NO_AMOUNTS if targets.amounts is None else typed(targets.amounts),
+    )
 
 
 class Source(NamedTuple):
@@ -56,8 +66,7 @@ class Source(NamedTuple):
             binned.by_row,
             binned.by_column,
             data.rows,
-            _NO_LABELS if targets.labels is None else typed(targets.labels, np.uint16),
-            _NO_AMOUNTS if targets.amounts is None else typed(targets.amounts),
+            *target_arrays(targets),
             data.pool,
             binned.by_row.shape[0],
             binned.by_column.shape[0],
@@ -110,6 +119,13 @@ def gather_targets(source: Source, rows: Pointer, n_rows: int, tile: Tile) -> No
             addend[2 * i], addend[2 * i + 1] = amounts[rows[i]], 1
 
 
+@inline
+def _prefetch_codes(source: Source, row: int, first: int, n_features: int) -> None:
+    codes = source.by_row + (row * source.row_bytes + first)
+    prefetch(codes)
+    prefetch(codes + (n_features - 1))
+
+
 @subroutine
 def gather_codes(
     source: Source, rows: Pointer, n_rows: int, features: Pointer, n_features: int, tile: Tile
@@ -119,14 +135,15 @@ def gather_codes(
     for j in range(n_features):
         whole_words &= features[j] == first + j
     if whole_words:
-        start, words = source.by_row + first, cast(tile.codes, np.uint32)
-        for i in range(n_rows):
-            coming = start + rows[min(i + AHEAD, n_rows - 1)] * row_bytes
-            prefetch(coming)
-            prefetch(coming + (n_features - 1))
-            row = cast(start + rows[i] * row_bytes, np.uint32)
+        for begin in range(0, n_rows, STRETCH):
+            end = min(begin + STRETCH, n_rows)
+            for i in range(end, min(end + STRETCH, n_rows)):
+                _prefetch_codes(source, rows[i], first, n_features)
             for group in range((n_features + GROUP - 1) // GROUP):
-                words[group * (GROUP_CODES // GROUP) + i] = row[group]
+                start = source.by_row + (first + group * GROUP)
+                words = cast(tile.codes + group * GROUP_CODES, np.uint32)
+                for i in range(begin, end):
+                    words[i] = cast(start + rows[i] * row_bytes, np.uint32)[0]
         return
     # Columns touch fewer cache lines than rows do only where the rows lie close together.
     by_column = n_features == 1 or 0 < rows[n_rows - 1] - rows[0] < 16 * n_rows
@@ -142,20 +159,9 @@ def gather_codes(
 
 
 @inline
-def _add_rows(
-    numeric: bool, tile: Tile, codes: Pointer, n_rows: int, width: int, cells: Pointer
-) -> None:
-    if numeric:
-        for i in range(n_rows):
-            pair = load(tile.addend + 2 * i, 2)
-            for j in range(width):
-                cell = cells + 2 * j * FEATURE_CELLS + 2 * codes[GROUP * i + j]
-                store(cell, load(cell, 2) + pair)
-    else:
-        for i in range(n_rows):
-            own, addend = cells + tile.offset[i], tile.addend[i]
-            for j in range(width):
-                (own + j * FEATURE_CELLS)[codes[GROUP * i + j]] += addend
+def _add_pair(cells: Pointer, member: int, codes: Pointer, pair: Vector) -> None:
+    cell = cells + 2 * member * FEATURE_CELLS + 2 * codes[member]
+    store(cell, load(cell, 2) + pair)
 
 
 @subroutine
@@ -163,12 +169,27 @@ def add_group(
     numeric: bool, tile: Tile, n_rows: int, group: int, width: int, cells: Pointer
 ) -> None:
     """Add the tile to the cells of a group that has `width` features."""
-    codes = tile.codes + group * GROUP_CODES
-    if width == GROUP:
-        _add_rows(numeric, tile, codes, n_rows, GROUP, cells)
+    group_codes = tile.codes + group * GROUP_CODES
+    if numeric:
+        for i in range(n_rows):
+            codes, pair = group_codes + GROUP * i, load(tile.addend + 2 * i, 2)
+            _add_pair(cells, 0, codes, pair)
+            if width > 1:
+                _add_pair(cells, 1, codes, pair)
+            if width > 2:
+                _add_pair(cells, 2, codes, pair)
+            if width > 3:
+                _add_pair(cells, 3, codes, pair)
     else:
-        for j in range(width):
-            _add_rows(numeric, tile, codes + j, n_rows, 1, feature_cells(numeric, cells, j))
+        for i in range(n_rows):
+            codes, own, addend = group_codes + GROUP * i, cells + tile.offset[i], tile.addend[i]
+            own[codes[0]] += addend
+            if width > 1:
+                own[FEATURE_CELLS + codes[1]] += addend
+            if width > 2:
+                own[2 * FEATURE_CELLS + codes[2]] += addend
+            if width > 3:
+                own[3 * FEATURE_CELLS + codes[3]] += addend
 
 
 @inline
@@ -224,14 +245,25 @@ def build(
     """
     numeric, feature_words = source.n_classes == 0, source.n_stats * N_BINS
     clear(out, n_features * feature_words)
-    for first in range(0, n_rows, TILE_ROWS):
-        size = min(TILE_ROWS, n_rows - first)
-        gather_targets(source, rows + first, size, tile)
-        gather_codes(source, rows + first, size, features, n_features, tile)
-        drains = first + size == n_rows or (first + size) & (source.capacity - 1) == 0
-        for group in range((n_features + GROUP - 1) // GROUP):
+    n_groups, target_words = (n_features + GROUP - 1) // GROUP, numeric + source.weighted
+    adjacent = n_features > 1 and features[n_features - 1] - features[0] == n_features - 1
+    burst = STRETCH * 2 // n_groups + 1
+    for first in range(0, n_rows, BUILD_ROWS):
+        end = min(first + BUILD_ROWS, n_rows)
+        gather_targets(source, rows + first, end - first, tile)
+        gather_codes(source, rows + first, end - first, features, n_features, tile)
+        # The next tile's rows are fetched while this one is added.
+        coming, beyond = end, min(end + BUILD_ROWS, n_rows) if adjacent else end
+        for group in range(n_groups):
             own, width = cells + group * source.group_cells, min(GROUP, n_features - group * GROUP)
-            add_group(numeric, tile, size, group, width, own)
-            for j in range(width if drains else 0):
-                sums = out + (group * GROUP + j) * feature_words
-                _drain(source, feature_cells(numeric, own, j), sums)
+            for i in range(0, end - first, 2 * STRETCH):
+                for ahead in range(coming, min(coming + burst, beyond)):
+                    _prefetch_codes(source, rows[ahead], features[0], n_features)
+                    prefetch(source.amounts + rows[ahead] * target_words)
+                coming += burst
+                part = Tile(tile.addend + (i << numeric), tile.offset + i, tile.codes + GROUP * i)
+                add_group(numeric, part, min(2 * STRETCH, end - first - i), group, width, own)
+            if end == n_rows or end & (source.capacity - 1) == 0:
+                for j in range(width):
+                    sums = out + (group * GROUP + j) * feature_words
+                    _drain(source, feature_cells(numeric, own, j), sums)

@@ -3,12 +3,18 @@
 import numpy as np
 
 from gputree.backends.cpu.compiler import frozen, inline, kernel
-from gputree.backends.cpu.pointers import Block, Pointer, byte_offset, pointer, stack
+from gputree.backends.cpu.lockstep import rewrite, walk_in_lockstep
+from gputree.backends.cpu.pointers import Block, Pointer, byte_offset, cast, pointer, stack
+from gputree.backends.cpu.stops import TASK_ROWS, Results, record
 from gputree.backends.cpu.threads import Work, claimed, run
 from gputree.backends.packed import FEATURE, LEFT, MISSING, RIGHT, PackedTrees
 
 TILE_ROWS = 128
-TASK_ROWS = 16 * TILE_ROWS
+CACHED_NODES = 1 << 15  # beyond this, a tile must have more rows to repay fetching each tree
+
+# Rewriting trees for `lockstep` pays from this many walks, and this many for each node.
+LOCKSTEP_WALKS = 1 << 17
+LOCKSTEP_WALKS_PER_NODE = 8
 
 _DTYPES = PackedTrees(np.int32, np.int32, np.float64, np.int64, np.int32, np.int32, np.float64)
 _NO_NODES, _NO_SCORES = np.empty((0, 0), np.int32), np.empty((0, 0))
@@ -34,8 +40,23 @@ def is_loaded() -> bool:
 def _run(
     n_threads: int, block: np.ndarray, trees: PackedTrees, nodes: np.ndarray, scores: np.ndarray
 ) -> None:
-    work = Work(n_threads, -(-len(block) // TASK_ROWS), 15 * len(block) * len(trees.roots))
-    run(_traverse, work, Block.of(block), PackedTrees(*map(frozen, trees, _DTYPES)), nodes, scores)
+    trees, (n_rows, n_features) = PackedTrees(*map(frozen, trees, _DTYPES)), block.shape
+    n_trees, n_tasks = len(trees.roots), -(-n_rows // TASK_ROWS)
+    results = Results(nodes, scores, trees.value, n_trees, scores.shape[1], trees.value.shape[1])
+    n_walks = n_rows * n_trees
+    many = n_walks >= max(LOCKSTEP_WALKS, LOCKSTEP_WALKS_PER_NODE * len(trees.links))
+    features_per_tree = 32 if len(trees.level_code) else 8  # whose keys cost one ordinary walk
+    steps = rewrite(trees) if many and n_features < features_per_tree * n_trees else None
+    if steps is None:
+        # One kernel reads both types, so that once it is loaded no small table waits for another.
+        corner, *layout = Block.of(block)
+        matrix, wide = Block(corner.view(np.float32), *layout), block.itemsize == 8
+        run(_traverse, Work(n_threads, n_tasks, 40 * n_walks), matrix, wide, trees, results)
+    else:
+        tile_rows = TILE_ROWS if len(trees.links) <= CACHED_NODES else TASK_ROWS
+        nanoseconds = 2 * n_rows * int(steps.depths.sum())
+        work = Work(n_threads, n_tasks, nanoseconds, len(steps.sources) * tile_rows)
+        run(walk_in_lockstep, work, Block.of(block), steps, tile_rows, results)
 
 
 @inline
@@ -53,7 +74,7 @@ def _level_link(trees: PackedTrees, node: int, code: int) -> int:
 
 
 @inline
-def _descend(trees: PackedTrees, root: int, has_levels: bool, tile: Block, stops: Pointer) -> None:
+def _descend(trees: PackedTrees, root: int, tile: Block, wide: bool, stops: Pointer) -> None:
     """Write `~node` for the node where each row of the tile stops."""
     walking, at = stack(TILE_ROWS, np.int64), stack(TILE_ROWS, np.int64)
     for row in range(tile.n_rows):
@@ -65,9 +86,10 @@ def _descend(trees: PackedTrees, root: int, has_levels: bool, tile: Block, stops
             row, node = walking[i], at[i]
             links, threshold = trees.links + 4 * node, trees.threshold[node]
             place = row * tile.row_bytes + links[FEATURE] * tile.column_bytes
-            value = np.float64(byte_offset(tile.corner, place)[0])
+            cell = byte_offset(tile.corner, place)
+            value = cast(cell, np.float64)[0] if wide else np.float64(cell[0])
             link = links[RIGHT * (value > threshold) + MISSING * (value != value)]
-            if has_levels and threshold != threshold and value == value:
+            if threshold != threshold and value == value:
                 link = _level_link(trees, node, int(value))
             stops[row] = link
             walking[n_going_on], at[n_going_on] = row, link
@@ -80,26 +102,16 @@ def _traverse(
     tasks: np.ndarray,
     scratch: np.ndarray,
     matrix: Block,
+    wide: bool,
     packed: PackedTrees,
-    nodes: np.ndarray,
-    scores: np.ndarray,
+    out: Results,
 ) -> None:
-    """Fill `nodes` or add to `scores`, whichever is not empty."""
     block, trees, stops = pointer(matrix), pointer(packed), stack(TILE_ROWS, np.int32)
-    n_trees, width, n_outputs = len(packed.roots), packed.value.shape[1], scores.shape[1]
     for task in claimed(tasks):
         for first in range(task * TASK_ROWS, min((task + 1) * TASK_ROWS, block.n_rows), TILE_ROWS):
             corner = byte_offset(block.corner, first * block.row_bytes)
             n_rows = min(TILE_ROWS, block.n_rows - first)
             tile = Block(corner, n_rows, block.n_columns, block.row_bytes, block.column_bytes)
-            for tree in range(n_trees):
-                if len(packed.level_code):
-                    _descend(trees, trees.roots[tree], True, tile, stops)
-                else:
-                    _descend(trees, trees.roots[tree], False, tile, stops)
-                for row in range(n_rows if len(nodes) else 0):
-                    pointer(nodes)[(first + row) * n_trees + tree] = ~stops[row]
-                for k in range(width if len(scores) else 0):
-                    sums = pointer(scores) + (first * n_outputs + tree * width % n_outputs + k)
-                    for row in range(n_rows):
-                        sums[row * n_outputs] += trees.value[~stops[row] * width + k]
+            for tree in range(out.n_trees):
+                _descend(trees, trees.roots[tree], tile, wide, stops)
+                record(pointer(out), tree, first, n_rows, stops)

@@ -138,6 +138,20 @@ def lane(typing: Any, vector: Any, index: Any) -> Any:
 
 
 @intrinsic
+def permute(typing: Any, vector: Any, order: Any) -> Any:
+    """Lane i of the result is lane `order[i]` of `vector`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        result = args[0]
+        for index in map(_INDEX, range(vector.lanes)):
+            chosen = builder.extract_element(args[0], builder.extract_element(args[1], index))
+            result = builder.insert_element(result, chosen, index)
+        return result
+
+    return vector(vector, order), emit
+
+
+@intrinsic
 def where(typing: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
     """At most one of the two values may be a scalar."""
     kind: Any = _common_type(chosen, otherwise)
