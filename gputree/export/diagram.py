@@ -108,6 +108,8 @@ def _shown(tree: Tree, max_depth: int | None, max_leaves: int | None) -> dict[in
 def _result(words: Wording, node: int) -> str:
     value, n_rows = words.tree.value[node], int(words.tree.n_rows[node])
     rows = f"{n_rows:,} row{'s' * (n_rows != 1)}"
+    if words.blends:  # a row can be in many boxes, each with a share of its weight
+        rows = f"{words.tree.weight[node]:,.1f}".removesuffix(".0") + " cases"
     if words.has_proportions:
         percent = min(round(value.max() * 100), 99 + (value.max() == 1))  # 100% means every row
         share = f"{percent}% of {rows}" if words.tree.weight[node] else "no rows"

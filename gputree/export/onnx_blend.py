@@ -67,7 +67,8 @@ def _way(
     if listed.stop > listed.start:
         n_codes = 1 + max(len(column.levels) for column in schema.columns)
         owner = np.repeat(np.arange(layer.stop - layer.start), tree.n_levels[layer])
-        code = op("Where", op("And", by_level, op("Not", missing)), value, 0.0)
+        is_code = op("And", op("Greater", at_node(tree.n_levels), 0), op("Not", missing))
+        code = op("Where", is_code, value, 0.0)
         branch = op(
             "LabelEncoder",
             op("Add", op("Mul", node, n_codes), op.cast(code, np.int64)),

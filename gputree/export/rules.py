@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from gputree.export.conditions import Condition, exits, uses
 from gputree.export.wording import BLEND_NOTE, STOP_NOTE, Wording
-from gputree.model import BLEND, STOP, Tree
+from gputree.model import STOP, Tree
 
 
 def export_rules(
@@ -35,7 +35,7 @@ def export_rules(
                 rule["prediction"] = list(class_names)[words.tree.value[rule["leaf"]].argmax()]
         return rules
     lines = [_line(words, rule) for rule in rules]
-    if uses(words.tree, BLEND):
+    if words.blends:
         lines.append(BLEND_NOTE)
     if uses(words.tree, STOP) and not stops:
         lines.append(f"{STOP_NOTE} stops=True lists those rules too.")

@@ -111,7 +111,7 @@ class DuckDB(Dialect):
 class PostgreSQL(Dialect):
     title = "PostgreSQL"
     fence = "OFFSET 0"
-    preamble = "-- Run SET jit = off first: compiling a large model takes longer than running it.\n"
+    preamble = "-- Run SET jit = off first: compiling so many expressions slows the query down.\n"
 
     def name_key(self, name: str) -> bytes:
         return name.encode()[:63].decode(errors="ignore").encode()

@@ -32,8 +32,10 @@ class _Case:
 class TreeWriter:
     def __init__(self, query: Query, schema: Schema, tree: Tree) -> None:
         self.query, self.dialect, self.tree = query, query.dialect, tree
+        self.columns = schema.columns
         self._zero = self.dialect.result(0.0)
         self._tests: dict[int, dict[int, str]] = {}
+        self._flags: dict[str, Expression] = {}
         for node in (~tree.is_leaf).nonzero()[0].tolist():
             column = schema.columns[tree.feature[node]]
             self._tests[node] = {
@@ -81,7 +83,7 @@ class TreeWriter:
     def _blend(self, node: int, results: dict[int, _Case]) -> _Case:
         """A term for each branch, so that none is written twice. Adding 0 changes no bit."""
         tree, tests = self.tree, self._tests[node]
-        terms = []
+        terms, blends = [], self._blend_flag(node)
         for way, test in tests.items():
             if way == BLEND or results[way].constant == self._zero:
                 continue
@@ -90,12 +92,21 @@ class TreeWriter:
             text = result.text
             if weight:
                 share = self.dialect.result(float(weight / tree.weight[node]))
-                factor = f"CASE WHEN {tests[BLEND]} THEN {share} ELSE 1 END"
-                test, text = f"{test} OR {tests[BLEND]}", f"{factor} * ({BREAK}{text})"
-            text = f"CASE WHEN {test} THEN {indented(text)} ELSE 0 END"
-            terms.append(compose(text, [result], nests=2))
+                factor = f"CASE WHEN {blends.text} THEN {share} ELSE 1 END"
+                test, text = f"{test} OR {blends.text}", f"{factor} * ({BREAK}{text})"
+            text = f"CASE WHEN {test} THEN {indented(text)} ELSE {self._zero} END"
+            terms.append(compose(text, [result, blends], nests=2))
         total = self.query.total(terms) if terms else Expression(self._zero)
         return _Case(total, nesting=total.nesting)
+
+    def _blend_flag(self, node: int) -> Expression:
+        """Whether a row blends here. A test that lists every level is long, so it is shared."""
+        test, levels = self._tests[node][BLEND], self.columns[self.tree.feature[node]].levels
+        if not levels or self.tree.n_levels[node] < len(levels):
+            return Expression(test)
+        if test not in self._flags:
+            self._flags[test] = self.query.column(Expression(test), "blends")
+        return self._flags[test]
 
     def _test(self, column: Column, condition: Condition) -> str:
         name = self.dialect.name(column.name)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from gputree.export.conditions import exits, uses
+from gputree.export.conditions import exits
 from gputree.export.fitted import check_count
 from gputree.export.wording import BLEND_NOTE, Wording
 from gputree.model import BLEND, STOP
@@ -51,7 +51,7 @@ def export_text(
                 elif way != BLEND:
                     pending.append((depth + 1, int(nodes.first_child[item]) + way))
                     pending.append((depth, words.condition(nodes.feature[item], condition)))
-    if uses(nodes, BLEND):
+    if words.blends:
         lines.append(BLEND_NOTE)
     return "\n".join(lines) + "\n"
 

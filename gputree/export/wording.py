@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from gputree.export.conditions import Condition, Interval, LevelSet
+from gputree.export.conditions import Condition, Interval, LevelSet, uses
 from gputree.export.fitted import check_count, model_of
-from gputree.model import Column
+from gputree.model import BLEND, Column
 
 BLEND_NOTE = (
     "A missing value or a category with no branch goes down every branch of its test, "
@@ -59,6 +59,7 @@ class Wording:
             raise ValueError(f"choose one of the model's trees with tree=0 to tree={last}")
         self.index = tree or 0
         self.tree = model.trees[self.index]
+        self.blends = uses(self.tree, BLEND)
         self.decimals, self.max_levels = decimals, max_levels
         self.features = _names("feature_names", feature_names, model.schema.names)
         self.classes: list[str] = []

@@ -152,7 +152,8 @@ def awkward_rows(model, n_rows, seed=0):
         elif column.kind == "datetime":
             pool = np.concatenate([cuts, cuts + 1, [0]])
         else:
-            pool = np.concatenate([cuts, *(np.nextafter(cuts, end) for end in EXTREMES[::10]), [0]])
+            beside = [np.nextafter(cuts, end) for end in (-math.inf, math.inf)]
+            pool = np.concatenate([cuts, *beside, rng.integers(-200, 200, len(cuts) + 1)])
         columns.append(np.where(rng.random(n_rows) < 0.15, np.nan, rng.choice(pool, n_rows)))
     return np.column_stack(columns)
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from gputree import export_onnx
-from gputree.model import BLEND, Column, Schema
+from gputree.model import BLEND, Column, Model, Schema
 from tests.export.random_models import (
     COLUMNS,
     KINDS,
@@ -19,6 +19,7 @@ from tests.export.random_models import (
     near_tie,
     random_model,
     table_of,
+    tree_of,
 )
 from tests.export.runners import onnx_answers
 
@@ -49,6 +50,15 @@ def test_one_row_and_no_rows(kind):
         check(model, row[np.newaxis])
     labels, shares = onnx_answers(fitted(model), {name: [] for name in model.schema.names})
     assert (labels.shape, shares.shape) == ((0,), (0, len(model.classes)))
+
+
+def test_a_leaf_above_the_last_level_ignores_the_categories_of_its_neighbour():
+    test = {"n_children": 2, "missing_branch": BLEND, "value": [0.5, 0.5]}
+    root = test | {"feature": 0, "threshold": 9.0, "weight": 3}
+    by_level = test | {"feature": 1, "levels": {0: 0, 1: 1}, "weight": 2}
+    tree = tree_of([root, {"value": [1, 0]}, by_level, {"value": [0, 1]}, {"value": [0, 1]}])
+    schema = Schema((Column("x"), Column("c", "categorical", ("a", "b"))), True)
+    check(Model(schema, (tree,), np.arange(2)), np.column_stack([np.arange(12), np.zeros(12)]))
 
 
 def test_a_blending_tree_gives_a_near_tie_to_the_first_class():

@@ -14,7 +14,7 @@ from gputree import export_graphviz, plot_tree
 from gputree.export.diagram import MAX_LEVELS, boxes, notes
 from gputree.export.notebook import tree_html
 from gputree.export.wording import Wording
-from gputree.model import STOP, Column, Model, Schema
+from gputree.model import BLEND, STOP, Column, Model, Schema
 from tests.export.random_models import chain, fitted, random_model, tree_of
 
 NAMES = ['a"<&', "O'Brien", "x\ny", r"\N\l\G", "]]>", "$\\frac$", "<script>", "&amp;", "ends\\"]
@@ -50,6 +50,7 @@ def test_boxes_show_conditions_missing_sides_and_results():
         *("x <= 0.5 or missing", "1: 100% of 1 row"),
         *("x > 0.5", "1: 75% of 1 row"),
     ]
+    assert lines_of(fitted(chain(1, BLEND)))[1] == "0: 50% of 2 cases"
     assert "stops at its test" in lines_of(fitted(chain(1, STOP)))[-1]
 
 

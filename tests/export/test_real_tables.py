@@ -1,6 +1,7 @@
 """Every estimator on real tables: each export against `predict`, on every row."""
 
 from functools import cache
+from itertools import product
 
 import numpy as np
 import pytest
@@ -16,7 +17,7 @@ ESTIMATORS = {
     "DecisionTreeClassifier": {"max_leaf_nodes": 100},
     "DecisionTreeRegressor": {"max_leaf_nodes": 100, "tree_method": "hist"},
     "ID3Classifier": {"max_depth": 2},
-    "C45Classifier": {"min_cases": 10},
+    "C45Classifier": {"min_cases": 20, "pruning": None},
     "RandomForestClassifier": {"n_estimators": 3, "max_depth": 4},
     "RandomForestRegressor": {"n_estimators": 3, "max_depth": 4},
     "GradientBoostingClassifier": {"n_estimators": 2, "max_leaf_nodes": 8},
@@ -55,19 +56,20 @@ def altered(X, model, rng):
     return rows
 
 
-@pytest.fixture(scope="module", params=[*FILES, "flights"])
-def table(request, shared):
-    return read(request.param, shared)
+@pytest.fixture(params=list(product(ESTIMATORS, [*FILES, "flights"])), ids="-".join)
+def case(request, shared):
+    return fit(*request.param, shared)
 
 
-@pytest.fixture(scope="module", params=ESTIMATORS)
-def case(request, table):
+@cache
+def fit(name, table_name, shared):
     """A fitted estimator, rows as a frame and as Python values, and its answers for them."""
+    table = read(table_name, shared)
     X, y = table.iloc[:, :-1], table.iloc[:, -1]
-    classifies = request.param.endswith("Classifier")
+    classifies = name.endswith("Classifier")
     if not classifies:
         y = y.astype("category").cat.codes + np.arange(len(y)) % 7 / 10
-    estimator = getattr(gputree, request.param)(random_state=0, **ESTIMATORS[request.param])
+    estimator = getattr(gputree, name)(random_state=0, **ESTIMATORS[name])
     estimator.fit(X[:TRAINING_ROWS], y[:TRAINING_ROWS])
     assert estimator.model_.trees[0].n_leaves > 1
     X = pd.concat([X, altered(X, estimator.model_, np.random.default_rng(0))], ignore_index=True)

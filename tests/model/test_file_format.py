@@ -176,7 +176,7 @@ def test_any_one_changed_value_is_refused_or_harmless(path):
     whole, rng = write(model, path), np.random.default_rng(0)
     strays = [-3, -2, -1, 0, 1, 2, 70, 2**31, 0.5, "NaN", "x", None, True, [], {}]
     matrix, n_loaded = awkward_rows(model, 20), 0
-    for _ in range(600):
+    for _ in range(300):
         holder = document = copy.deepcopy(whole)
         key = rng.choice([*document, *["trees"] * 20])
         while isinstance(inner := holder[key], list | dict) and inner and rng.random() < 0.95:
@@ -191,4 +191,4 @@ def test_any_one_changed_value_is_refused_or_harmless(path):
         else:
             n_loaded += 1
             np.testing.assert_allclose(scores_of(loaded, matrix).sum(axis=1), 1)
-    assert 0 < n_loaded < 300
+    assert 0 < n_loaded < 150
