@@ -113,7 +113,8 @@ class Offspring(NamedTuple):
 class ListKernels(Protocol):
     """All sets give the same results, bit for bit, the order of entries with equal codes aside."""
 
-    arrays: Arrays
+    @property
+    def arrays(self) -> Arrays: ...
 
     def lists_at_once(self, n_lists: int) -> int:
         """How many long lists to read in one call, where each takes scratch space."""
@@ -121,8 +122,8 @@ class ListKernels(Protocol):
     def transpose(self, block: Array, out: Array) -> None:
         """Copy a float block (rows, features) to `out` (features, rows)."""
 
-    def sort(self, values: Array, lists: Lists) -> np.ndarray:
-        """Fill each list from its row of floats, with labels of 0, and count the distinct numbers.
+    def sort(self, values: Array, labels: Array | None, lists: Lists) -> np.ndarray:
+        """Fill each list from its row of floats and any uint16 labels; count the distinct numbers.
 
         Those take the place of the first values in the row, ascending.
         """
@@ -130,11 +131,10 @@ class ListKernels(Protocol):
     def deal(
         self, lists: Lists, features: np.ndarray, tickets: Array, places: Segments, out: Array
     ) -> None:
-        """Read whole lists once, and append each entry with its label to its leaf's segment.
+        """Read whole lists without labels, and append each entry with its label to its leaf's segment.
 
         A row's int64 ticket is `leaf << row_shift | label`, or NOWHERE. `places.length` is per
-        leaf, and `places.start` is (features, leaves), into `out` or NOWHERE. If one leaf has
-        all the rows, a list may be dealt onto itself.
+        leaf, and `places.start` is (features, leaves), into `out` or NOWHERE.
         """
 
     def runs(

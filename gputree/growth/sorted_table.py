@@ -47,12 +47,12 @@ class SortedTable:
             entries, list_start, self._n_levels, self.packing, self.layout, amounts, length
         )
 
-    def sort(self) -> Lists:
-        """New lists of all rows, without labels."""
+    def sort(self, labels: Array | None = None) -> Lists:
+        """New lists of all rows."""
         lists = self.empty_lists(self.table.n_rows)
         for rows, block in self.table.blocks(self.kernels.arrays):
             self.kernels.transpose(block, self._values[:, rows])
-        self._n_distinct = self.kernels.sort(self._values, lists)
+        self._n_distinct = self.kernels.sort(self._values, labels, lists)
         return lists
 
     def code_values(self, feature: np.ndarray, codes: np.ndarray) -> np.ndarray:

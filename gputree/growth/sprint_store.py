@@ -56,10 +56,7 @@ class SprintStore(ListStore):
         leaf, totals = self._root()
         self._start, self._length = np.zeros(1, np.int64), np.array([self.layout.rows(totals)])
         self._block, self._newest, self._shares_rows = np.ones(1, np.int64), slice(0, 1), False
-        source, lists = self._root_lists()
-        places = Segments(lists.list_start[:, None], self._length)
-        features = np.arange(self.n_features)
-        self.list_kernels.deal(source, features, self._tickets(leaf), places, lists.entries)
+        lists = self._root_lists(leaf)
         self.blocks = {1: self._new_block(replace(lists, amounts=self._targets.amounts), self._y)}
         return totals
 
@@ -120,17 +117,20 @@ class SprintStore(ListStore):
     def _find(self, nodes: np.ndarray) -> tuple[Block, Segments]:
         return self.blocks[self._block[nodes[0]]], Segments(self._start[nodes], self._length[nodes])
 
-    def _root_lists(self) -> tuple[Lists, Lists]:
-        """Sorted lists, and room for the root's. Only a store that is reused keeps them apart."""
-        if self._n_loads == 1 and not self.blocks:
-            lists = self.table.sort()
-            return lists, lists
+    def _root_lists(self, leaf: Array) -> Lists:
+        """Only a store that serves several trees keeps its sorted lists apart from the root's."""
+        if self._n_loads == 1 and not self.blocks and self._root_rows is None:
+            return self.table.sort(self._targets.labels)
         self.blocks = {}
         if self._sorted is None:
             self._sorted = self.table.sort()
-            self._require_room(self.n_rows, "a second copy of the sorted lists", 'Use "sliq"')
+            advice = 'Use tree_method="sliq" or "hist"'
+            self._require_room(self.n_rows, "a second copy of the sorted lists", advice)
             self._working = self.table.empty_lists(self.n_rows)
-        return self._sorted, self._working
+        lists, features = self._working, np.arange(self.n_features)
+        places = Segments(lists.list_start[:, None], self._length)
+        self.list_kernels.deal(self._sorted, features, self._tickets(leaf), places, lists.entries)
+        return lists
 
     def _new_block(self, lists: Lists, y: Array | None) -> Block:
         probe = self.arrays.empty(max(lists.n_rows, 8), self.arrays.xp.uint8)

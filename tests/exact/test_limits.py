@@ -77,7 +77,7 @@ def test_free_memory_is_the_least_that_machine_and_container_allow(
 
 
 @pytest.mark.parametrize(
-    ("n_rows", "n_classes"), [(2**31 - 1, 2), (2**28 - 1, 128), (2**23 - 1, 2**16)]
+    ("n_rows", "n_classes"), [(2**31 - 1, 2), (2**28 - 1, 128), (2**24 - 1, 10_000)]
 )
 def test_the_largest_entries_keep_their_fields_apart(n_rows, n_classes):
     packing = Packing.of(n_rows, n_classes)

@@ -11,6 +11,7 @@ from gputree.backends.protocol import ABSENT, Routing, Segments
 from gputree.model import BLEND
 
 TASKS_PER_THREAD = 16
+CACHED_ROWS = 1 << 22  # beyond this many, the probe table outgrows a core's own cache
 
 
 def deal(
@@ -79,7 +80,7 @@ def _branch(lists: Reader, routing: Routing, node: int, entry: int, level: int) 
     if code == lists.missing_code:
         return routing.missing_branch[node], level
     if routing.low[node] != ABSENT:
-        return np.int64(code > routing.low[node]), level
+        return int(code > routing.low[node]), level
     while routing.level_code[level] < code:
         level += 1
     return routing.level_branch[level], level
@@ -145,6 +146,8 @@ def _partition(
         for node in range(part * n_nodes // n_parts, (part + 1) * n_nodes // n_parts):
             entries, length, n_right = first + segments.start[node], segments.length[node], 0
             for i in range(length):
+                if len(probe) > CACHED_ROWS:
+                    prefetch(bits + (row_of(lists, entries[min(i + AHEAD, length - 1)]) >> 6))
                 entry, row = entries[i], row_of(lists, entries[i])
                 entries[i - n_right] = right[n_right] = entry
                 n_right += bits[row >> 6] >> (row & 63) & 1

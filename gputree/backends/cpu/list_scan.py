@@ -160,7 +160,7 @@ def _best_threshold(
     return best
 
 
-@inline
+@subroutine
 def _sum_levels(lists: Reader, entries: Pointer, length: int, room: Room) -> int:
     """Returns the number of runs, or more than MAX_RUNS as soon as there are that many."""
     begin_runs(lists, room.classes, entries[0], room.runs)

@@ -25,8 +25,8 @@ class CpuListKernels(GenericListKernels):
     def transpose(self, block: Array, out: Array) -> None:
         list_sort.transpose(self.n_threads, block, out)
 
-    def sort(self, values: Array, lists: Lists) -> np.ndarray:
-        return list_sort.sort(self.n_threads, values, lists)
+    def sort(self, values: Array, labels: Array | None, lists: Lists) -> np.ndarray:
+        return list_sort.sort(self.n_threads, values, labels, lists)
 
     def deal(
         self, lists: Lists, features: np.ndarray, tickets: Array, places: Segments, out: Array

@@ -21,11 +21,11 @@ __device__ inline void write_keys(const Float* values, int64 n_rows, Key* keys) 
     keys[row] = FloatKey<Key>::of(reinterpret_cast<const Key*>(values)[row]);
 }
 
-// `changes[i]` counts the changes of value up to position i + 1.
+// `changes[i]` counts the changes of value up to position i + 1. `labels` may be null.
 template <typename Float, typename Key>
 __device__ inline void write_entries(const Lists& lists, const Key* keys, const int64* rows,
-                                     const int64* changes, bool categorical, int64 n_rows,
-                                     Float* distinct, int64* n_distinct) {
+                                     const uint16* labels, const int64* changes, bool categorical,
+                                     int64 n_rows, Float* distinct, int64* n_distinct) {
   using Keys = FloatKey<Key>;
   for (int64 i = grid_thread(); i < n_rows; i += grid_threads()) {
     const Key key = keys[i], next = i + 1 < n_rows ? keys[i + 1] : Keys::kMissing;
@@ -37,7 +37,8 @@ __device__ inline void write_entries(const Lists& lists, const Key* keys, const 
       if (key != next) reinterpret_cast<Key*>(distinct)[code] = Keys::bits(key);
       if (next == Keys::kMissing) *n_distinct = code + 1;
     }
-    lists.entries[i] = code << lists.code_shift | rows[i] << lists.row_shift;
+    const int64 label = labels ? labels[rows[i]] : 0;
+    lists.entries[i] = code << lists.code_shift | rows[i] << lists.row_shift | label;
   }
 }
 
@@ -45,10 +46,10 @@ __device__ inline void write_entries(const Lists& lists, const Key* keys, const 
   extern "C" __global__ void Float##_keys(const Float* values, int64 n_rows, Key* keys) {         \
     write_keys(values, n_rows, keys);                                                             \
   }                                                                                               \
-  extern "C" __global__ void Float##_entries(LIST_PARAMETERS, const Key* keys, const int64* rows, \
-                                             const int64* changes, int64 categorical,             \
-                                             int64 n_rows, Float* distinct, int64* n_distinct) {  \
-    write_entries(LISTS, keys, rows, changes, categorical != 0, n_rows, distinct, n_distinct);    \
+  extern "C" __global__ void Float##_entries(                                                     \
+      LIST_PARAMETERS, const Key* keys, const int64* rows, const uint16* labels,                  \
+      const int64* changes, int64 n_levels, int64 n_rows, Float* distinct, int64* n_distinct) {   \
+    write_entries(LISTS, keys, rows, labels, changes, n_levels, n_rows, distinct, n_distinct);    \
   }
 
 SORT_KERNELS(float, int)

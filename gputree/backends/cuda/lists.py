@@ -23,7 +23,7 @@ class CudaListKernels(GenericListKernels):
     def lists_at_once(self, n_lists: int) -> int:
         return -(-n_lists // list_moves.MAX_ROUNDS)
 
-    def sort(self, values: Array, lists: Lists) -> np.ndarray:
+    def sort(self, values: Array, labels: Array | None, lists: Lists) -> np.ndarray:
         runtime, xp, n_rows = self.arrays, self.arrays.xp, lists.n_rows
         kind, key_type = ("float", xp.int32) if values.dtype == xp.float32 else ("double", xp.int64)
         n_distinct, grid = runtime.full(values.shape[0], 0, xp.int64), grid_over(runtime, n_rows)
@@ -35,7 +35,7 @@ class CudaListKernels(GenericListKernels):
             changes = xp.cumulative_sum(xp.astype(keys[1:] != keys[:-1], xp.int64))
             arguments = (
                 *list_arguments(replace(lists, entries=lists.entries[start : start + n_rows])),
-                *(keys, rows, changes, int(lists.n_levels[feature]), n_rows),
+                *(keys, rows, labels, changes, int(lists.n_levels[feature]), n_rows),
                 *(column, n_distinct[feature : feature + 1]),
             )
             runtime.launch("list_sort.cu", f"{kind}_entries", grid, THREADS, arguments)

@@ -25,7 +25,7 @@ class GenericListKernels:
     def transpose(self, block: Array, out: Array) -> None:
         out[...] = block.T
 
-    def sort(self, values: Array, lists: Lists) -> np.ndarray:
+    def sort(self, values: Array, labels: Array | None, lists: Lists) -> np.ndarray:
         arrays, xp, packing = self.arrays, self.arrays.xp, lists.packing
         n_distinct = np.zeros(values.shape[0], np.int64)
         for feature, start in enumerate(lists.list_start.tolist()):
@@ -44,6 +44,8 @@ class GenericListKernels:
                 values[feature, : distinct.shape[0]] = distinct
             code = xp.where(missing, packing.missing_code, code)
             entries = code << packing.code_shift | rows << packing.row_shift
+            if labels is not None:
+                entries |= xp.astype(xp.take(labels, rows), xp.int64)
             lists.entries[start : start + lists.n_rows] = entries
         return n_distinct
 
