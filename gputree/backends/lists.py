@@ -131,7 +131,7 @@ class ListKernels(Protocol):
     def deal(
         self, lists: Lists, features: np.ndarray, tickets: Array, places: Segments, out: Array
     ) -> None:
-        """Read whole lists without labels, and append each entry with its label to its leaf's segment.
+        """Append each entry of some unlabelled lists, with its label, to its leaf's segment.
 
         A row's int64 ticket is `leaf << row_shift | label`, or NOWHERE. `places.length` is per
         leaf, and `places.start` is (features, leaves), into `out` or NOWHERE.

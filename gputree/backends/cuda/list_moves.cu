@@ -106,8 +106,8 @@ WARP_KERNEL deal_tiles(LIST_PARAMETERS, const int64* list_start, const int64* st
       const unsigned same = __match_any_sync(kAllLanes, wanted ? int(ticket >> row_shift) : -1);
       const int ahead = __popc(same & earlier_lanes());
       const int64 first_cell = place * gridDim.x, cell = first_cell + blockIdx.x;
-      int remaining = 0;
-      if (wanted && !ahead) remaining = atomicAdd(counts + cell, ends ? -__popc(same) : __popc(same));
+      const int change = ends ? -__popc(same) : __popc(same);
+      int remaining = wanted && !ahead ? atomicAdd(counts + cell, change) : 0;
       if (!ends) continue;
       remaining = __shfl_sync(kAllLanes, remaining, __ffs(same) - 1);
       if (!wanted) continue;

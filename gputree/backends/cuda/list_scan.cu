@@ -137,9 +137,9 @@ WARP_KERNEL judge_tiles(SEARCH_PARAMETERS, const int64* sums, double* gains, int
   for (int position = blockIdx.y; position < n_tried; position += gridDim.y) {
     const ListFeature feature = search.feature(node, position);
     if (feature.categorical) continue;
-    const Threshold own =
-        best_threshold(search.lists, judge, search.pair(node, position, sums), int(feature.monotone),
-                       blockIdx.x - nodes[node].first_tile, first, first + tile.length);
+    const Pair pair = search.pair(node, position, sums);
+    const Threshold own = best_threshold(search.lists, judge, pair, int(feature.monotone),
+                                         first / tile_rows, first, first + tile.length);
     const double gain = block_max<kWarp>(own.gain);
     double* best = gains + node * n_tried + position;
     if (ranks && own.gain == *best) atomicMin(ranks + node, own.rank);
@@ -187,8 +187,9 @@ WARP_KERNEL sum_levels(LIST_PARAMETERS, const TiledSegment* segments, int64 n_se
     for (int stat = 0; stat < lists.layout.n_stats(); ++stat) {
       const int64 sum = lists.running_sum(target, i < tile.length, stat);
       if (!sum) continue;
-      if (bin != next_bin || lane_index() == kWarp - 1) global_add(histogram + stat * kBins + bin, sum);
-      if (bin != next_bin) global_add(histogram + stat * kBins + next_bin, -sum);
+      int64* cells = histogram + stat * kBins;
+      if (bin != next_bin || lane_index() == kWarp - 1) global_add(cells + bin, sum);
+      if (bin != next_bin) global_add(cells + next_bin, -sum);
     }
   }
 }

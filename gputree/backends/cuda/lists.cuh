@@ -13,7 +13,9 @@ struct Lists {
   __device__ int64 code(int64 entry) const { return entry >> code_shift; }
   __device__ int64 missing_code() const { return (1ull << (63 - code_shift)) - 1; }
   __device__ bool is_missing(int64 entry) const { return code(entry) == missing_code(); }
-  __device__ int64 row(int64 entry) const { return (entry & ((1ll << code_shift) - 1)) >> row_shift; }
+  __device__ int64 row(int64 entry) const {
+    return (entry & ((1ll << code_shift) - 1)) >> row_shift;
+  }
   __device__ int label(int64 entry) const { return int(entry & ((1 << row_shift) - 1)); }
 
   __device__ RowTarget target(int64 entry) const {
