@@ -15,13 +15,14 @@ GPU_WORK = 40_000_000  # from here the GPU repays the transfer; see docs/perform
 
 class Work(NamedTuple):
     n_rows: int
-    size: int  # rows x features x classes for one tree, and in proportion for more
+    size: int  # rows x features x classes; in prediction, rows x tests
     gpu: int | None = None  # where the data is
     predicting: bool = False
+    n_trees: int = 1  # they make a compiler worth its wait, but each pays a GPU's launches again
 
 
 def select_kernels(device: str, kernels: str, n_jobs: int | None, work: Work) -> Kernels:
-    small = work.n_rows <= SMALL_ROWS or work.size < SMALL_WORK
+    small = work.n_rows <= SMALL_ROWS or work.size * work.n_trees < SMALL_WORK
     gpu = _choose_gpu(device, work)
     if gpu is not None:
         return _gpu_kernels(gpu, fused=kernels != "generic")

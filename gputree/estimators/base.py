@@ -125,8 +125,11 @@ class TreeEstimator(BaseEstimator):
     def _max_levels(self, method: str) -> int:
         return self.max_bins if method in BINNED_METHODS else MAX_EXACT_LEVELS
 
-    def _work_size(self, n_rows: int, n_features: int, n_classes: int) -> int:
-        return n_rows * n_features * max(n_classes, 2) * getattr(self, "n_estimators", 1)
+    def _work(
+        self, n_rows: int, n_features: int, n_classes: int, gpu: int | None = None
+    ) -> select.Work:
+        size = n_rows * n_features * max(n_classes, 2)
+        return select.Work(n_rows, size, gpu, n_trees=getattr(self, "n_estimators", 1))
 
     def _fit_dask(self, X: Any, y: Any, sample_weight: Any, X_val: Any, y_val: Any) -> Self:
         from gputree.distributed.collections import cluster_of
@@ -151,8 +154,7 @@ class TreeEstimator(BaseEstimator):
         weight = outcomes.weight_of_all(raw.n_rows) if has_levels else None
         surveys = survey_columns(raw, self.categorical_features, weight)
         schema = schema_from(surveys, raw.given_names is not None, self._max_levels(method))
-        size = self._work_size(n_rows, raw.n_features, outcomes.n_classes)
-        kernels = self._kernels(select.Work(n_rows, size, raw.gpu))
+        kernels = self._kernels(self._work(n_rows, raw.n_features, outcomes.n_classes, raw.gpu))
         return TableSource(kernels, Dataset.encode(raw, schema, outcomes)), method, class_factors
 
     def _validation_source(

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gputree.backends.arrays import Array
-from gputree.backends.select import Work
 from gputree.data.columns import NamedColumns, RawColumn
 from gputree.data.outcomes import read_vector, read_weights
 from gputree.data.raw import RawTable, check_columns
@@ -62,10 +61,8 @@ def fit_parts(
         )
         schema, classes = found.census.schema(estimator.max_bins), found.labelling.classes
         n_rows = found.census.extent.n_rows
-        size = estimator._work_size(
-            n_rows, len(schema.columns), 0 if classes is None else len(classes)
-        )
-        backend = Backend(estimator.device, estimator.kernels, estimator.n_jobs, Work(n_rows, size))
+        work = estimator._work(n_rows, len(schema.columns), 0 if classes is None else len(classes))
+        backend = Backend(estimator.device, estimator.kernels, estimator.n_jobs, work)
         source = found.source(home, backend, schema)
         validation: RowSource | None
         if validation_home is None:
