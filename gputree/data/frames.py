@@ -119,7 +119,7 @@ def _pandas_column(series: Any) -> RawColumn:
 
 def _pandas_text(series: Any) -> RawColumn:
     try:
-        codes, distinct = series.factorize()
+        codes, distinct = series.array.factorize()
     except (TypeError, NotImplementedError):  # cells such as lists, which the next call names
         return object_column(series.name, series.to_numpy(object))
     levels = distinct.tolist()
