@@ -1,13 +1,18 @@
 """What a kernel set does. Arrays typed `np.ndarray` are on the host; `Array`s on the device."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
 import numpy as np
 
 from gputree.backends.arrays import Array, Arrays
 from gputree.backends.packed import PackedTrees
 from gputree.backends.statistics import Layout, ScanRules, Targets
+
+if TYPE_CHECKING:
+    from gputree.backends.generic.runs import Runs
+    from gputree.backends.generic.scan import Pairs
 
 N_BINS = 256
 MISSING_BIN = 255
@@ -95,10 +100,12 @@ class Spread(NamedTuple):
 class Kernels(Protocol):
     """All kernel sets give the same results, bit for bit, row order within a segment aside."""
 
-    family: Literal["generic", "numba", "cuda"]
     arrays: Arrays
     n_threads: int
     pool_bytes: int  # the most memory that a fit's histograms should take
+
+    @property
+    def family(self) -> Literal["generic", "numba", "cuda"]: ...
 
     def direct_rows(self, layout: Layout, feature_share: float) -> int:
         """The node size up to which scanning rows beats keeping a histogram."""
@@ -116,6 +123,11 @@ class Kernels(Protocol):
         self, data: HistData, segments: Segments, slots: np.ndarray, subtract_from: np.ndarray
     ) -> None:
         """Fill `slots` from the segments; take each from its `subtract_from` slot, if any."""
+
+    def runs(
+        self, data: HistData, segments: Segments, slots: np.ndarray, pairs: "Pairs"
+    ) -> Iterator[tuple[np.ndarray, "Runs"]]:
+        """The codes present in `pairs`, a chunk at a time, each with the positions of its pairs."""
 
     def score(
         self,
@@ -140,7 +152,7 @@ class Kernels(Protocol):
     def partition(
         self, data: HistData, segments: Segments, destination: np.ndarray, routing: Routing
     ) -> Array:
-        """Copy each segment to `destination`, left rows first, and count those."""
+        """Copy each segment to `destination`, outside all of them, left rows first; count those."""
 
     def spread(
         self,

@@ -16,13 +16,16 @@ from typing import Any, TypeVar
 
 import numba
 import numpy as np
+from numba import extending
 from numba.core import event
 from numba.core.caching import FunctionCache, IndexDataCacheFile
-from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+# Numba's annotation would have callers pass the typing context, which they never see.
+intrinsic: Any = extending.intrinsic
+
+_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _BACKENDS = Path(__file__).parents[1]
 _IMPORT = re.compile(rb"^from gputree\.backends\.([\w.]+) import", re.MULTILINE)
 
@@ -35,11 +38,11 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 
 def inline(function: Function) -> Function:
-    return register_jitable(forceinline=True, **_OPTIONS)(function)
+    return extending.register_jitable(forceinline=True, **_OPTIONS)(function)
 
 
 def subroutine(function: Function) -> Function:
-    return register_jitable(**_OPTIONS)(function)
+    return extending.register_jitable(**_OPTIONS)(function)
 
 
 def typed(array: np.ndarray, dtype: Any = np.int64) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from gputree.backends.cpu.build import build
 from gputree.backends.cpu.compiler import kernel, typed
 from gputree.backends.cpu.pointers import clear, copy, pointer, stack
 from gputree.backends.cpu.tally import (
@@ -10,7 +11,6 @@ from gputree.backends.cpu.tally import (
     TILE_ROWS,
     TILE_WORDS,
     Source,
-    build,
     tile_at,
 )
 from gputree.backends.cpu.threads import Pieces, Work, claimed, locate, lock, run, unlock

@@ -6,7 +6,7 @@ from gputree.backends.cpu.compiler import frozen, inline, kernel, typed
 from gputree.backends.cpu.pointers import Pointer, atomic_add, cast, copy, pointer, stack
 from gputree.backends.cpu.tally import target_arrays
 from gputree.backends.cpu.threads import Pieces, Work, claimed, locate, lock, run, unlock
-from gputree.backends.cpu.vectors import count_bits, load, mask_bits, permute, store
+from gputree.backends.cpu.vectors import NARROW_LANES, compress, count_bits, load, mask_bits, store
 from gputree.backends.protocol import (
     ABSENT,
     MISSING_BIN,
@@ -19,11 +19,6 @@ from gputree.backends.protocol import (
 from gputree.backends.statistics import Targets
 
 PIECE_ROWS = 1 << 15
-ABREAST = 8
-
-_ALL_SET = (1 << ABREAST) - 1
-_BITS = np.arange(_ALL_SET + 1)[:, None] >> np.arange(ABREAST) & 1
-_SET_BITS_FIRST = np.argsort(-_BITS, axis=1, kind="stable").astype(np.int32)
 
 
 def total(targets: Targets) -> np.ndarray:
@@ -100,17 +95,19 @@ def _split(
     rows: Pointer, n_rows: int, column: Pointer, goes_right: Pointer, left: Pointer, right: Pointer
 ) -> int:
     """The sides are found first: a load that follows a store to an unknown place is slow."""
-    sides, orders = stack(PIECE_ROWS, np.int8), pointer(_SET_BITS_FIRST)
+    sides = stack(PIECE_ROWS, np.int8)
     for i in range(n_rows):
         sides[i] = goes_right[column[rows[i]]]
-    n_right, whole = 0, n_rows - n_rows % ABREAST
-    for i in range(0, whole, ABREAST):
-        some, mask = load(rows + i, ABREAST), mask_bits(load(sides + i, ABREAST) > 0)
-        to_left = permute(some, load(orders + ABREAST * (mask ^ _ALL_SET), ABREAST))
-        to_right = permute(some, load(orders + ABREAST * mask, ABREAST))
+    n_right, whole = 0, n_rows - n_rows % NARROW_LANES
+    for i in range(0, whole, NARROW_LANES):
+        some, side = load(rows + i, NARROW_LANES), load(sides + i, NARROW_LANES)
+        to_left, to_right = (
+            compress(some, mask_bits(side <= 0)),
+            compress(some, mask_bits(side > 0)),
+        )
         store(left + (i - n_right), to_left)
         store(right + n_right, to_right)
-        n_right += count_bits(mask)
+        n_right += count_bits(mask_bits(side > 0))
     for i in range(whole, n_rows):
         left[i - n_right] = right[n_right] = rows[i]
         n_right += sides[i] > 0

@@ -7,7 +7,9 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
+
+from gputree.backends.cpu.compiler import intrinsic
 
 Pointer = Any  # an array on the Python side of a kernel call, until it goes through `pointer`
 CACHE_LINE = 64
@@ -44,12 +46,12 @@ def pointer(typing: Any, source: Any) -> Any:
     """The first element of an array; or a named tuple with that in place of each array."""
 
     def lowered(kind: Any) -> Any:
-        if isinstance(kind, types.BaseNamedTuple):
+        if hasattr(kind, "fields"):
             return types.BaseTuple.from_types(list(map(lowered, kind)), kind.instance_class)
         return PointerType(kind.dtype) if isinstance(kind, types.Array) else kind
 
     def convert(context: Any, builder: Any, kind: Any, value: Any) -> Any:
-        if isinstance(kind, types.BaseNamedTuple):
+        if hasattr(kind, "fields"):
             fields = zip(kind, cgutils.unpack_tuple(builder, value), strict=True)
             converted = [convert(context, builder, *field) for field in fields]
             return context.make_tuple(builder, lowered(kind), converted)
@@ -127,7 +129,7 @@ def copy(typing: Any, target: Any, source: Any, count: Any) -> Any:
     """The two ranges must not overlap."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        cgutils.raw_memcpy(builder, *args, target.dtype.bitwidth // 8)
+        cgutils.raw_memcpy(builder, args[0], args[1], args[2], target.dtype.bitwidth // 8)
 
     return types.void(target, target, types.intp), emit
 

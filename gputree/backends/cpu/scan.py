@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gputree.backends.cpu.build import build
 from gputree.backends.cpu.compiler import frozen, inline, kernel, typed
 from gputree.backends.cpu.cuts import TRIAL_STRIDE, Trials, best_cut, cell
 from gputree.backends.cpu.gains import Parent, Rules, parent_of
@@ -18,7 +19,6 @@ from gputree.backends.cpu.tally import (
     TILE_WORDS,
     Source,
     add_group,
-    build,
     feature_cells,
     gather_codes,
     gather_targets,

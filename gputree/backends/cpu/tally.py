@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gputree.backends.cpu.compiler import inline, subroutine, typed
-from gputree.backends.cpu.pointers import Pointer, cast, clear, prefetch
+from gputree.backends.cpu.pointers import Pointer, cast, prefetch
 from gputree.backends.cpu.vectors import Vector, load, store
 from gputree.backends.protocol import FEATURES_PER_WORD, N_BINS, HistData
 from gputree.backends.statistics import Targets
@@ -19,7 +19,6 @@ GROUP = FEATURES_PER_WORD
 MAX_BLOCK = 64  # features gathered at once: a cache line of each row
 TILE_ROWS = 2048  # few enough for a count to fit beside a sum of the largest weights
 STRETCH = 32  # rows between one burst of prefetches and the next
-BUILD_ROWS = 1024  # this tile and the next fit the second cache beside the cells
 
 # Strides are off the powers of two, or else equal codes would compete for one set of the cache.
 FEATURE_CELLS = N_BINS + 8
@@ -120,7 +119,7 @@ def gather_targets(source: Source, rows: Pointer, n_rows: int, tile: Tile) -> No
 
 
 @inline
-def _prefetch_codes(source: Source, row: int, first: int, n_features: int) -> None:
+def prefetch_codes(source: Source, row: int, first: int, n_features: int) -> None:
     codes = source.by_row + (row * source.row_bytes + first)
     prefetch(codes)
     prefetch(codes + (n_features - 1))
@@ -138,7 +137,7 @@ def gather_codes(
         for begin in range(0, n_rows, STRETCH):
             end = min(begin + STRETCH, n_rows)
             for i in range(end, min(end + STRETCH, n_rows)):
-                _prefetch_codes(source, rows[i], first, n_features)
+                prefetch_codes(source, rows[i], first, n_features)
             for group in range((n_features + GROUP - 1) // GROUP):
                 start = source.by_row + (first + group * GROUP)
                 words = cast(tile.codes + group * GROUP_CODES, np.uint32)
@@ -195,75 +194,3 @@ def add_group(
 @inline
 def feature_cells(numeric: bool, cells: Pointer, j: int) -> Pointer:
     return cells + j * (2 * FEATURE_CELLS if numeric else FEATURE_CELLS)
-
-
-@inline
-def unpack(source: Source, word: int) -> tuple[int, int]:
-    """The weight and the row count in a word."""
-    shift = source.count_shift
-    return word & ((1 << shift) - 1), np.int64(np.uint64(word) >> np.uint64(shift))  # type: ignore[return-value]
-
-
-@inline
-def _drain(source: Source, cells: Pointer, out: Pointer) -> None:
-    """Add one feature's cells to `out` (statistics, N_BINS), and empty them."""
-    counts = out + (source.n_stats - 1) * N_BINS
-    if not source.n_classes:
-        for code in range(N_BINS):
-            out[code] += cells[2 * code]
-            weight, count = unpack(source, cells[2 * code + 1])
-            out[N_BINS + code] += weight
-            counts[code] += count  # 0 without weights
-        clear(cells, 2 * N_BINS)
-    for k in range(source.n_classes):
-        own, sums = cells + k * CLASS_CELLS, out + k * N_BINS
-        if source.weighted:
-            for code in range(N_BINS):
-                weight, count = unpack(source, own[code])
-                sums[code] += weight
-                counts[code] += count
-        else:
-            for code in range(N_BINS):
-                sums[code] += own[code]
-        clear(own, N_BINS)
-
-
-@subroutine
-def build(
-    source: Source,
-    rows: Pointer,
-    n_rows: int,
-    features: Pointer,
-    n_features: int,
-    tile: Tile,
-    cells: Pointer,
-    out: Pointer,
-) -> None:
-    """Write the histograms (features, statistics, N_BINS) of at most a block of features.
-
-    `cells` has room for all their groups, and is all zeros before and after.
-    """
-    numeric, feature_words = source.n_classes == 0, source.n_stats * N_BINS
-    clear(out, n_features * feature_words)
-    n_groups, target_words = (n_features + GROUP - 1) // GROUP, numeric + source.weighted
-    adjacent = n_features > 1 and features[n_features - 1] - features[0] == n_features - 1
-    burst = STRETCH * 2 // n_groups + 1
-    for first in range(0, n_rows, BUILD_ROWS):
-        end = min(first + BUILD_ROWS, n_rows)
-        gather_targets(source, rows + first, end - first, tile)
-        gather_codes(source, rows + first, end - first, features, n_features, tile)
-        # The next tile's rows are fetched while this one is added.
-        coming, beyond = end, min(end + BUILD_ROWS, n_rows) if adjacent else end
-        for group in range(n_groups):
-            own, width = cells + group * source.group_cells, min(GROUP, n_features - group * GROUP)
-            for i in range(0, end - first, 2 * STRETCH):
-                for ahead in range(coming, min(coming + burst, beyond)):
-                    _prefetch_codes(source, rows[ahead], features[0], n_features)
-                    prefetch(source.amounts + rows[ahead] * target_words)
-                coming += burst
-                part = Tile(tile.addend + (i << numeric), tile.offset + i, tile.codes + GROUP * i)
-                add_group(numeric, part, min(2 * STRETCH, end - first - i), group, width, own)
-            if end == n_rows or end & (source.capacity - 1) == 0:
-                for j in range(width):
-                    sums = out + (group * GROUP + j) * feature_words
-                    _drain(source, feature_cells(numeric, own, j), sums)

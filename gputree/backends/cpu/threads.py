@@ -21,9 +21,9 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core.imputils import RefType, iternext_impl
-from numba.extending import intrinsic, lower_builtin, models, register_model
+from numba.extending import lower_builtin, models, register_model
 
-from gputree.backends.cpu.compiler import inline, typed
+from gputree.backends.cpu.compiler import inline, intrinsic, typed
 from gputree.backends.cpu.pointers import CACHE_LINE, Pointer, atomic_swap
 from gputree.backends.protocol import Segments
 

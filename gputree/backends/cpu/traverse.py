@@ -7,6 +7,7 @@ from gputree.backends.cpu.lockstep import rewrite, walk_in_lockstep
 from gputree.backends.cpu.pointers import Block, Pointer, byte_offset, cast, pointer, stack
 from gputree.backends.cpu.stops import TASK_ROWS, Results, record
 from gputree.backends.cpu.threads import Work, claimed, run
+from gputree.backends.cpu.vectors import NARROW_LANES, compress, count_bits, load, mask_bits, store
 from gputree.backends.packed import FEATURE, LEFT, MISSING, RIGHT, PackedTrees
 
 TILE_ROWS = 128
@@ -16,6 +17,7 @@ CACHED_NODES = 1 << 15  # beyond this, a tile must have more rows to repay fetch
 LOCKSTEP_WALKS = 1 << 17
 LOCKSTEP_WALKS_PER_NODE = 8
 
+_LIST_SIZE = TILE_ROWS + NARROW_LANES
 _DTYPES = PackedTrees(np.int32, np.int32, np.float64, np.int64, np.int32, np.int32, np.float64)
 _NO_NODES, _NO_SCORES = np.empty((0, 0), np.int32), np.empty((0, 0))
 
@@ -74,26 +76,38 @@ def _level_link(trees: PackedTrees, node: int, code: int) -> int:
 
 
 @inline
-def _descend(trees: PackedTrees, root: int, tile: Block, wide: bool, stops: Pointer) -> None:
-    """Write `~node` for the node where each row of the tile stops."""
-    walking, at = stack(TILE_ROWS, np.int64), stack(TILE_ROWS, np.int64)
+def _link(trees: PackedTrees, node: int, row: Pointer, step: int, form: tuple[bool, bool]) -> int:
+    wide, has_levels = form
+    links, threshold = trees.links + 4 * node, trees.threshold[node]
+    cell = byte_offset(row, links[FEATURE] * step)
+    value = cast(cell, np.float64)[0] if wide else np.float64(cell[0])
+    if has_levels and threshold != threshold and value == value:
+        return _level_link(trees, node, int(value))
+    return links[RIGHT * (value > threshold) + MISSING * (value != value)]
+
+
+@inline
+def _descend(
+    trees: PackedTrees, root: int, tile: Block, form: tuple[bool, bool], stops: Pointer
+) -> None:
+    """Write `~node` for where each row stops. `form` is (float64 cells, categorical tests)."""
+    walking, at = stack(_LIST_SIZE, np.int32), stack(_LIST_SIZE, np.int32)
     for row in range(tile.n_rows):
         walking[row], at[row] = row, root
     n_walking = tile.n_rows
     while n_walking:
-        n_going_on = 0
         for i in range(n_walking):
-            row, node = walking[i], at[i]
-            links, threshold = trees.links + 4 * node, trees.threshold[node]
-            place = row * tile.row_bytes + links[FEATURE] * tile.column_bytes
-            cell = byte_offset(tile.corner, place)
-            value = cast(cell, np.float64)[0] if wide else np.float64(cell[0])
-            link = links[RIGHT * (value > threshold) + MISSING * (value != value)]
-            if threshold != threshold and value == value:
-                link = _level_link(trees, node, int(value))
-            stops[row] = link
-            walking[n_going_on], at[n_going_on] = row, link
-            n_going_on += link >= 0
+            cells = byte_offset(tile.corner, walking[i] * tile.row_bytes)
+            at[i] = stops[walking[i]] = _link(trees, at[i], cells, tile.column_bytes, form)
+        for i in range(NARROW_LANES):
+            at[n_walking + i] = -1
+        n_going_on = 0
+        for i in range(0, n_walking, NARROW_LANES):
+            rows, links = load(walking + i, NARROW_LANES), load(at + i, NARROW_LANES)
+            going_on = mask_bits(links >= 0)
+            store(walking + n_going_on, compress(rows, going_on))
+            store(at + n_going_on, compress(links, going_on))
+            n_going_on += count_bits(going_on)
         n_walking = n_going_on
 
 
@@ -113,5 +127,8 @@ def _traverse(
             n_rows = min(TILE_ROWS, block.n_rows - first)
             tile = Block(corner, n_rows, block.n_columns, block.row_bytes, block.column_bytes)
             for tree in range(out.n_trees):
-                _descend(trees, trees.roots[tree], tile, wide, stops)
+                if wide or len(packed.level_code):
+                    _descend(trees, trees.roots[tree], tile, (wide, True), stops)
+                else:  # the commonest form gets a loop without branches
+                    _descend(trees, trees.roots[tree], tile, (False, False), stops)
                 record(pointer(out), tree, first, n_rows, stops)

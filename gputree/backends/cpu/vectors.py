@@ -11,13 +11,18 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.core import cgutils
+from numba.extending import lower_builtin, models, register_model, type_callable
 
-from gputree.backends.cpu.compiler import inline
+from gputree.backends.cpu.compiler import inline, intrinsic
+from gputree.backends.cpu.pointers import pointer
 
 Vector = Any
 LANES = 4  # of 64 bits: one AVX2 register, or two on ARM
+NARROW_LANES = 8  # of 32 bits
 
+_BITS = np.arange(1 << NARROW_LANES)[:, None] >> np.arange(NARROW_LANES) & 1
+_SET_BITS_FIRST = np.argsort(-_BITS, axis=1, kind="stable").astype(np.int32)
 _INDEX = ir.IntType(32)
 _TWO_52 = 0x4330000000000000  # the bits of 2.0**52, whose last place is 1
 _TWO_84 = 0x4530000000000000  # likewise, with a last place of 2**32
@@ -138,17 +143,23 @@ def lane(typing: Any, vector: Any, index: Any) -> Any:
 
 
 @intrinsic
-def permute(typing: Any, vector: Any, order: Any) -> Any:
+def _permute(typing: Any, vector: Any, order: Any) -> Any:
     """Lane i of the result is lane `order[i]` of `vector`."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         result = args[0]
+        if str(result.type) == "<8 x i32>" and "+avx2" in context.codegen().magic_tuple()[-1]:
+            # LLVM does not find this instruction by itself.
+            kind = ir.FunctionType(result.type, [result.type] * 2)
+            return builder.call(
+                cgutils.get_or_insert_function(builder.module, kind, "llvm.x86.avx2.permd"), args
+            )
         for index in map(_INDEX, range(vector.lanes)):
             chosen = builder.extract_element(args[0], builder.extract_element(args[1], index))
             result = builder.insert_element(result, chosen, index)
         return result
 
-    return vector(vector, order), emit
+    return vector(vector, vector), emit
 
 
 @intrinsic
@@ -201,6 +212,12 @@ def lowest_bit(typing: Any, bits: Any) -> Any:
         return builder.cttz(args[0], ir.IntType(1)(0))
 
     return types.int64(types.int64), emit
+
+
+@inline
+def compress(vector: Vector, bits: int) -> Vector:
+    """Move the int32 lanes whose bits are set to the front, in order."""
+    return _permute(vector, load(pointer(_SET_BITS_FIRST) + NARROW_LANES * bits, NARROW_LANES))
 
 
 @inline
