@@ -62,7 +62,7 @@ class Cases:
             return cast(MultiwayStore, MultiwayHistStore(source.kernels, bins, table, self.targets))
         from gputree.growth.exact import exact_store
 
-        return exact_store(method, source.kernels, table, self.targets, source.y, 1.0)
+        return exact_store(method, source.kernels, table, self.targets, source.y)
 
 
 class CaseMeasure(ClassMeasure):

@@ -19,9 +19,8 @@ def exact_store(
     table: Table,
     targets: Targets,
     y: Array | None,
-    feature_share: float = 1.0,
 ) -> SliqStore | SprintStore:
-    """Ready for `begin`, which sorts. Lists are the same whatever share of them a node tries."""
+    """Ready for `begin`, which sorts."""
     store = STORES[method](kernels, SortedTable(list_kernels(kernels), table, targets.layout))
     store.load(targets, y)
     return store

@@ -105,7 +105,7 @@ class TableSource:
     def store(self, method: str, max_bins: int, feature_share: float = 1.0) -> RowStore:
         if method not in BINNED_METHODS:
             table = self.dataset.table
-            return exact_store(method, self.kernels, table, self.targets(), self.y, feature_share)
+            return exact_store(method, self.kernels, table, self.targets(), self.y)
         bins = self.bins(method, max_bins)
         binned = bins.encode(self.kernels, self.dataset.table)
         store = HistStore(self.kernels, bins, binned, self.scales.layout, feature_share)

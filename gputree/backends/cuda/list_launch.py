@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from gputree.backends.arrays import Array
 from gputree.backends.cuda.launch import MAX_GRID_Y, ceil_div, filling_blocks
 from gputree.backends.cuda.runtime import CudaRuntime
 from gputree.backends.lists import Lists
@@ -14,6 +15,11 @@ def list_arguments(lists: Lists) -> tuple[Any, ...]:
     """For LIST_PARAMETERS (lists.cuh)."""
     layout = int(lists.layout.n_classes), int(lists.layout.weighted)
     return lists.entries, lists.amounts, *lists.packing, *layout
+
+
+def running_sums(runtime: CudaRuntime, values: Array) -> Array:
+    """As int64. CuPy takes its fast scan only when no axis is named, which the array API does."""
+    return runtime.wrap(runtime.native.cumsum(runtime.unwrap(values), dtype="int64"))
 
 
 def tile_grid(runtime: CudaRuntime, n_tiles: int, n_lists: int) -> tuple[int, int]:

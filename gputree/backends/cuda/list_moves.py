@@ -4,7 +4,7 @@ import numpy as np
 
 from gputree.backends.arrays import Array
 from gputree.backends.cuda.launch import WARP, ceil_div, table, tile, upload
-from gputree.backends.cuda.list_launch import TILE_ENTRIES, list_arguments, tile_grid
+from gputree.backends.cuda.list_launch import TILE_ENTRIES, list_arguments, running_sums, tile_grid
 from gputree.backends.cuda.runtime import CudaRuntime
 from gputree.backends.lists import Lists
 from gputree.backends.protocol import Routing, Segments
@@ -34,7 +34,7 @@ def deal(
     )
     grid = tile_grid(runtime, n_tiles, len(features))
     runtime.launch(FILE, "deal_tiles", grid, WARP, (*arguments, None, None))
-    ends = xp.cumulative_sum(counts, dtype=xp.int64)
+    ends = running_sums(runtime, counts)
     runtime.launch(FILE, "deal_tiles", grid, WARP, (*arguments, ends, out))
 
 
@@ -68,4 +68,6 @@ def partition(
         grid = tile_grid(runtime, tiles.n_blocks, size)
         counts = runtime.full(1 + size * tiles.n_blocks, 0, xp.int64)
         runtime.launch(FILE, "set_aside", grid, WARP, (*arguments, probe, counts))
-        runtime.launch(FILE, "put_back", grid, WARP, (*arguments, lefts, xp.cumulative_sum(counts)))
+        runtime.launch(
+            FILE, "put_back", grid, WARP, (*arguments, lefts, running_sums(runtime, counts))
+        )

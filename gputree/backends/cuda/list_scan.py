@@ -8,7 +8,7 @@ import numpy as np
 from gputree.backends.arrays import Array
 from gputree.backends.cuda import scan
 from gputree.backends.cuda.launch import WARP, ceil_div, packed_rules, table, tile, upload
-from gputree.backends.cuda.list_launch import TILE_ENTRIES, list_arguments, tile_grid
+from gputree.backends.cuda.list_launch import TILE_ENTRIES, list_arguments, running_sums, tile_grid
 from gputree.backends.cuda.runtime import DEFAULT_SHARED_BYTES, CudaRuntime
 from gputree.backends.generic.runs import chunks
 from gputree.backends.generic.scan import Pairs
@@ -95,7 +95,7 @@ class _Thresholds:
         self.grid = tile_grid(runtime, tiles.n_blocks, n_tried)
         sums = runtime.full(1 + n_tried * n_stats * tiles.n_blocks, 0, xp.int64)
         runtime.launch(FILE, "sum_tiles", self.grid, WARP, (*self.arguments, sums))
-        self.sums = xp.cumulative_sum(sums)
+        self.sums = running_sums(runtime, sums)
         self.gains = runtime.full(search.shape, NO_CUT, xp.float64)
         self._judge(None)
 

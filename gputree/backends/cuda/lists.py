@@ -7,7 +7,7 @@ import numpy as np
 from gputree.backends.arrays import Array
 from gputree.backends.cuda import list_moves, list_scan
 from gputree.backends.cuda.launch import THREADS, grid_over
-from gputree.backends.cuda.list_launch import list_arguments
+from gputree.backends.cuda.list_launch import list_arguments, running_sums
 from gputree.backends.cuda.runtime import CudaRuntime
 from gputree.backends.generic.lists import GenericListKernels
 from gputree.backends.lists import Lists
@@ -32,7 +32,7 @@ class CudaListKernels(GenericListKernels):
             runtime.launch("list_sort.cu", f"{kind}_keys", grid, THREADS, (column, n_rows, keys))
             rows = xp.argsort(keys)
             keys = xp.take(keys, rows)
-            changes = xp.cumulative_sum(xp.astype(keys[1:] != keys[:-1], xp.int64))
+            changes = running_sums(runtime, keys[1:] != keys[:-1])
             arguments = (
                 *list_arguments(replace(lists, entries=lists.entries[start : start + n_rows])),
                 *(keys, rows, labels, changes, int(lists.n_levels[feature]), n_rows),

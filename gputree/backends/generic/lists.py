@@ -30,7 +30,9 @@ class GenericListKernels:
         n_distinct = np.zeros(values.shape[0], np.int64)
         for feature, start in enumerate(lists.list_start.tolist()):
             given = values[feature, :]
-            rows = xp.argsort(arrays.widen(given))
+            keys = arrays.widen(given)
+            # One NaN for all, since CuPy sorts a NaN whose sign bit is set first.
+            rows = xp.argsort(xp.where(xp.isnan(keys), xp.nan, keys))
             ascending = xp.take(given, rows)
             wide = arrays.widen(ascending)
             missing = xp.isnan(wide)
