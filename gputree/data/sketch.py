@@ -76,7 +76,7 @@ class Sketch:
         own = (np.append(array, 0.0)[after] for array in (self.below, self.at, self.up_to))
         between = (
             np.append(0.0, self.below + self.at)[after],
-            0.0,
+            np.zeros(len(values)),
             np.append(self.up_to - self.at, self.total)[after],
         )
         below, at, up_to = (np.where(listed, *pair) for pair in zip(own, between, strict=True))

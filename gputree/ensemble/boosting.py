@@ -15,7 +15,7 @@ from gputree.ensemble.losses import Interval, Loss, Precision, weight_bound
 from gputree.ensemble.newton_tree import Cells, NewtonSettings, grow_newton_tree
 from gputree.ensemble.parts import Part, TrainingPart, ValidationPart
 from gputree.ensemble.quantiles import residual_quantiles
-from gputree.ensemble.rows import parted
+from gputree.ensemble.rows import parted, summed
 from gputree.growth.source import RowSource
 from gputree.model import Model, Tree
 
@@ -92,7 +92,7 @@ class _Booster:
     def _baseline(self) -> np.ndarray:
         scales = self.source.scales
         if self.loss.kind != LossKind.QUANTILE:
-            return self.loss.mean_baseline(scales, sum(self.parts.map(TrainingPart.totals, scales)))
+            return self.loss.mean_baseline(scales, summed(self.parts, TrainingPart.totals, scales))
         self.parts.map(Part.start, np.zeros(1))
         largest = Interval(0.0, 0.0).farthest_from(scales)
         return residual_quantiles(self.parts, None, scales, self.loss.quantile, largest)
@@ -150,7 +150,7 @@ class _Monitor:
         loss, scales = self.settings.loss, self.rows.scales
         weight_scale = scale_below(weight_bound(scales), SUM_BITS - self.rows.n_rows.bit_length())
         loss_scale = scale_below(loss.bound(scales, reach), 0)
-        sums = sum(self.parts.map(ValidationPart.loss_sums, loss, weight_scale, loss_scale))
+        sums = summed(self.parts, ValidationPart.loss_sums, loss, weight_scale, loss_scale)
         self.losses.append(float(sums[0] / sums[1] / loss_scale))
         if self.losses[-1] < self.losses[self.best_round] - self.settings.tol:
             self.best_round = len(self.losses) - 1

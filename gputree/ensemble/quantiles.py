@@ -9,7 +9,7 @@ import numpy as np
 from gputree.data.fixed_point import Scales, scale_below
 from gputree.ensemble.newton_tree import Cells
 from gputree.ensemble.parts import TrainingPart
-from gputree.ensemble.rows import Parts
+from gputree.ensemble.rows import Parts, summed
 
 RESIDUAL_BITS = 58
 KEY_BITS = RESIDUAL_BITS + 2  # room for the sign, and for rounding up
@@ -32,7 +32,7 @@ def residual_quantiles(
     found = np.zeros(n_groups, np.int64)
     while shift:
         width = min(shift, WIDEST_DIGIT, max(1, COUNTER_BITS - n_groups.bit_length()))
-        counts = sum(parts.map(TrainingPart.count_digits, found, shift - width, width))
+        counts = summed(parts, TrainingPart.count_digits, found, shift - width, width)
         up_to = counts.cumsum(axis=1)
         if shift == KEY_BITS:
             total = up_to[:, -1]

@@ -2,7 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any, Protocol, cast
+
+import numpy as np
 
 from gputree.backends.statistics import Layout
 from gputree.data.bins import Bins
@@ -34,6 +37,10 @@ class PartedSource(Protocol):
 
     def validation_parts(self) -> Parts:
         """A `ValidationPart` for each part."""
+
+
+def summed(parts: Parts, function: Callable[..., np.ndarray], *args: Any) -> np.ndarray:
+    return reduce(np.add, parts.map(function, *args))
 
 
 def parted(source: RowSource) -> PartedSource:

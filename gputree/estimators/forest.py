@@ -72,7 +72,7 @@ class RandomForest(Ensemble):
         if self.ccp_alpha:
             trees = [prune_at(tree, self.ccp_alpha) for tree in trees]
         for name in ("oob_score_", self._oob_attribute):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         if self.oob_score:
             self._score_out_of_bag(table, forest.out_of_bag(trees))
         return Model(source.schema, tuple(trees), source.classes, "mean", target=source.target)

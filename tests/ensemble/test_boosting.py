@@ -204,3 +204,19 @@ def test_degenerate_tables(messy):
 def test_a_class_without_weight_is_never_predicted(messy):
     model = GradientBoostingClassifier(n_estimators=3, class_weight={0: 0, 1: 1, 2: 1})
     assert model.fit(messy.X, messy.multiclass).predict_proba(messy.X)[:, 0].max() < 1e-12
+
+
+@pytest.mark.parametrize("kernels", ["emulated"], indirect=True)
+def test_a_round_moves_no_rows_between_host_and_device(kernels, use_kernels):
+    def traffic(n_rows, n_rounds):
+        X = np.random.default_rng(0).normal(size=(n_rows, 2))
+        counted = kernels.arrays.traffic = type(kernels.arrays.traffic)()
+        with use_kernels(kernels):
+            GradientBoostingClassifier(n_estimators=n_rounds, max_depth=1).fit(X, X[:, 0] > 0)
+        moved = counted.bytes_to_device + counted.bytes_to_host
+        return np.array([counted.launches, counted.gets, moved])
+
+    launches, waits, n_bytes = traffic(5000, 2) - traffic(5000, 1)
+    assert launches <= 12
+    assert waits <= 4
+    assert n_bytes < 5000

@@ -87,7 +87,7 @@ def _exponentiate(tile: Pointer, size: int) -> None:
 
 
 @inline
-def _rounded(x: float) -> int:
+def _rounded(x: float) -> np.int64:
     """The nearest int64, in two halves, since AVX2 has no instruction that converts to one."""
     high = x * 2.0**-32 + _ROUNDER
     low = (x - (high - _ROUNDER) * 2.0**32) + _ROUNDER
