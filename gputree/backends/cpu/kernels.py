@@ -26,7 +26,7 @@ class CpuKernels(GenericKernels):
 
     def direct_rows(self, layout: Layout, feature_share: float) -> int:
         # A kept histogram covers all features, but spares reading the larger child.
-        return 1 << 31 if feature_share < 0.4 else 512 * max(2, layout.n_classes)
+        return 1 << 31 if feature_share < 0.1 else 512 * max(2, layout.n_classes)
 
     def sort_columns(self, block: Array) -> np.ndarray:
         return binning.sort_columns(self.n_threads, block)
