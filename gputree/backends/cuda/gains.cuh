@@ -43,7 +43,7 @@ struct Side {
 };
 
 struct Judge {
-  Rules rules;
+  const Rules& rules;  // left in memory, as registers are scarce
   Layout layout;
   Bounds bounds;
 
