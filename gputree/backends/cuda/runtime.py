@@ -14,6 +14,7 @@ SOURCES = Path(__file__).parent
 # A fused multiply-add rounds once where the CPU rounds twice, which would change gains.
 COMPILE_OPTIONS = ("--std=c++17", "--fmad=false")
 DEFAULT_SHARED_BYTES = 48 * 1024
+MAX_BINCOUNT_SIZE = 4096  # CuPy's bincount keeps a whole histogram per block
 
 
 def source_text(file: str) -> str:
@@ -67,9 +68,24 @@ class CudaRuntime(Arrays):
         return _widen_kernel()(array)
 
     def count(self, index: Array, size: int) -> Array:
-        if index.size == 0:  # CuPy's bincount refuses an empty array
-            return self.full(size, 0, np.int64)
-        return super().count(index, size)
+        if size <= MAX_BINCOUNT_SIZE and index.size:
+            return super().count(index, size)
+        counts = self.full(size, 0, self.xp.int64)
+        self.native.add.at(self.unwrap(counts), self.unwrap(index), 1)
+        return counts
+
+    def max_at(self, target: Array, index: Array, values: Array) -> None:
+        self._extreme_at(self.native.maximum, target, index, values)
+
+    def min_at(self, target: Array, index: Array, values: Array) -> None:
+        self._extreme_at(self.native.minimum, target, index, values)
+
+    def _extreme_at(self, ufunc: Any, target: Array, index: Array, values: Array) -> None:
+        """CuPy's float64 atomics round to float32, so integers of the same order stand in."""
+        target, index, values = map(self.unwrap, (target, index, values))
+        keys = _flip_negatives(target.view(np.int64))
+        ufunc.at(keys, index, _flip_negatives(values.view(np.int64)))
+        target[...] = _flip_negatives(keys).view(np.float64)
 
     def strided(self, array: Array) -> tuple[Any, ...]:
         """Kernel arguments for an array of any layout: itself, then its strides in elements."""
@@ -93,6 +109,11 @@ class CudaRuntime(Arrays):
         shared_limit = self.max_shared_bytes if shared_bytes > DEFAULT_SHARED_BYTES else 0
         function = _function(file, kernel, self._gpu.id, shared_limit)
         function(grid, (threads,), tuple(arguments), shared_mem=shared_bytes)
+
+
+def _flip_negatives(bits: Any) -> Any:
+    """Between the bits of float64 values and integers that order as they do, in both directions."""
+    return bits ^ (bits >> 63 & 0x7FFF_FFFF_FFFF_FFFF)
 
 
 @cache

@@ -53,7 +53,6 @@ class EmulatedRuntime(StrictArrays, CudaRuntime):
     name = "emulated"
     scheduler_options: tuple[str, ...] = ()
     widen = Arrays.widen
-    count = Arrays.count
 
     def __init__(
         self,
