@@ -7,6 +7,7 @@ from typing import Any
 import gputree
 from gputree.cli.options import Machine, Recipe
 from gputree.cli.terminal import is_watched
+from gputree.estimators.parts import check_trains_on_parts
 
 _ESTIMATORS = {  # the classifier and the regressor
     "cart": ("DecisionTreeClassifier", "DecisionTreeRegressor"),
@@ -21,14 +22,21 @@ _FLAGS = (
 )  # fmt: skip
 _PRUNING = ("none", "reduced_error", "pessimistic", "cost_complexity", "mdl")
 _WORDS = {"true": True, "false": False, "none": None}
-_ROWS_TO_SPARE = 5000  # from here, a validation share is large enough to prune by
+_LARGE_TABLE_ROWS = 5000
 
 
-def check_recipe(recipe: Recipe) -> None:
+def check_recipe(recipe: Recipe, in_parts: bool) -> None:
     """Refuse what is wrong for any table, before a long read."""
-    names = filter(None, _ESTIMATORS[recipe.algorithm])
-    known = {key for name in names for key in getattr(gputree, name)().get_params()}
+    estimators = [getattr(gputree, name)() for name in _ESTIMATORS[recipe.algorithm] if name]
+    known = {name for estimator in estimators for name in estimator.get_params()}
     _check_known(recipe, _parameters(recipe), known)
+    if in_parts and not estimators[0]._trains_on_parts:
+        raise ValueError(
+            f"--algorithm {recipe.algorithm} needs the whole table in memory: with --memory-limit "
+            "or --scheduler, choose cart or boosting"
+        )
+    if in_parts:
+        check_trains_on_parts(estimators[0].set_params(tree_method=recipe.tree_method or "auto"))
 
 
 def make_estimator(
@@ -46,10 +54,16 @@ def make_estimator(
     parameters = _parameters(recipe)
     _check_known(recipe, parameters, set(estimator.get_params()))
     if recipe.algorithm == "cart" and "ccp_alpha" not in parameters:
-        on_all_rows = "cost_complexity" if regression else "pessimistic"
-        spare_rows = in_parts or n_rows >= _ROWS_TO_SPARE
-        parameters.setdefault("pruning", "reduced_error" if spare_rows else on_all_rows)
+        parameters.setdefault("pruning", _usual_pruning(regression, n_rows, in_parts))
     return estimator.set_params(**parameters)
+
+
+def _usual_pruning(regression: bool, n_rows: int, in_parts: bool) -> str:
+    """A small table has no rows to spare for validation, and MDL would cut its tree too far."""
+    large = n_rows >= _LARGE_TABLE_ROWS
+    if regression:
+        return "reduced_error" if large or in_parts else "cost_complexity"
+    return "mdl" if large else "pessimistic"
 
 
 def _parameters(recipe: Recipe) -> dict[str, Any]:

@@ -75,6 +75,8 @@ def print_outline(estimator: Any) -> None:
     print(gputree.export_text(estimator, max_depth=n_levels - 2), end="")
     if n_levels < len(trees[0].layers):
         print("(gputree show prints the whole tree)")
+    elif trees[0].n_nodes == 1 and getattr(estimator, "pruning", None):
+        print("(no test is left after pruning: try --pruning none)")
 
 
 def print_importances(estimator: Any, at_most: int | None = None) -> None:

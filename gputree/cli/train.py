@@ -30,8 +30,8 @@ def run(
     scheduler: str | None,
 ) -> None:
     check_destination(out, file)
-    check_recipe(recipe)
     in_parts = machine.memory_limit is not None or scheduler is not None
+    check_recipe(recipe, in_parts)
     with ExitStack() as stack:
         client = stack.enter_context(connected(scheduler)) if scheduler is not None else None
         with working(f"Reading {file}"):
@@ -48,8 +48,10 @@ def run(
         start = time.perf_counter()
         if client is not None:
             fit_on_cluster(estimator, client, examples.batches(examples.training))
-        elif in_parts:
-            estimator.fit_batches(lambda: examples.batches(examples.training))
+        elif machine.memory_limit is not None:
+            estimator.fit_batches(
+                lambda: examples.batches(examples.training), memory_limit=machine.memory_limit // 5
+            )
         else:
             estimator.fit(X, y, sample_weight=weight)
         seconds = time.perf_counter() - start

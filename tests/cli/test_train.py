@@ -148,6 +148,8 @@ def test_a_cluster_gives_the_same_model(command, loans, monkeypatch):
         ("--set max_bins=many", "max_bins"),
         ("--max-depth 0", "'--max-depth'"),
         ("--memory-limit 4", "not a size"),
+        ("--memory-limit 1GB --algorithm forest", "choose cart or boosting"),
+        ("--memory-limit 1GB --tree-method exact", "needs the table in memory"),
         ("--device tpu", "device"),
         ("--separator ab", "--separator"),
         ("--encoding klingon", "--encoding"),

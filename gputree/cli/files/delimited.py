@@ -87,12 +87,13 @@ class DelimitedFile(Source):
     def _create_view(self, path: Path, separator: str, gzipped: bool) -> None:
         cells = [f"c{position}" for position in range(len(self.names))]
         self.database.rows(
-            f"""CREATE OR REPLACE VIEW source AS FROM read_csv(
+            f"""CREATE OR REPLACE VIEW source AS
+            SELECT *, {_any_filled(cells)} AS filled FROM read_csv(
                 {path_literal(path)}, columns = {dict.fromkeys(cells, "VARCHAR")},
                 auto_detect = false, header = true, strict_mode = true, hive_partitioning = false,
                 delim = {literal(separator)}, quote = '"', escape = '"', buffer_size = {8 << 20},
                 compression = '{"gzip" if gzipped else "none"}'
-            ) WHERE {_any_filled(cells)}"""
+            )"""
         )
 
     def _read_a_regular_copy(self) -> None:
@@ -214,6 +215,6 @@ def _width(cells: list[str]) -> int:
 
 
 def _any_filled(cells: list[str]) -> str:
-    """SQL that drops empty rows. The first test is cheap and settles nearly every row."""
+    """SQL that is false for an empty row. The first test is cheap and settles nearly every row."""
     whole_row = trimmed(f"concat({', '.join(cells)})")
     return f"CASE WHEN ascii({cells[0]}) BETWEEN 33 AND 126 THEN true ELSE {whole_row} <> '' END"

@@ -55,6 +55,8 @@ def witnesses(texts: Iterable[str]) -> dict[str, str]:
             if marks:
                 key = marks[0] if len(marks) == 1 else ".?" if "." in text else ",?"
                 found.setdefault(key, text)
+                if key == ".":  # it outweighs the others
+                    break
     return found
 
 

@@ -28,7 +28,7 @@ class ParquetFiles(Source):
         self.names = ["" if _PANDAS_INDEX.fullmatch(row[0]) else cleaned(row[0]) for row in columns]
         self.types = [row[1] for row in columns]
         cells = ", ".join(f"c{position}" for position in range(len(columns)))
-        self.query(f"CREATE VIEW source AS FROM {scan} AS parts({cells})")
+        self.query(f"CREATE VIEW source AS SELECT *, true AS filled FROM {scan} AS parts({cells})")
         texts = ", ".join(f"coalesce(c{i}::VARCHAR, '')" for i in range(len(columns)))
         self._head = self.query(f"SELECT {texts} FROM source LIMIT {HEAD_ROWS}")
 

@@ -28,7 +28,7 @@ def folded(name: str) -> str:
 
 
 class Source(ABC):
-    """Makes the view `source`, with the columns c0, c1, ... in the file's order."""
+    """Makes the view `source`, with the file's columns as c0, c1, ... and the flag `filled`."""
 
     names: list[str]  # "" for a column without a name
     types: list[str]  # DuckDB's

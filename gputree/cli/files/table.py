@@ -80,8 +80,9 @@ class Table:
         }
         # The first rows may have been empty, or words, in a column that turns out to be numbers.
         samples |= {requests[column].position: texts for column, texts in self.texts.items()}
-        first_readings, self.readings = self.readings, choose_readings(source, wanted, samples)
-        if [each.kind for each in first_readings] != [each.kind for each in self.readings]:
+        again = choose_readings(source, [wanted[column] for column in self.texts], samples)
+        if any(reading.kind != "categorical" for reading in again):
+            self.readings = choose_readings(source, wanted, samples)
             self._load()
         self._check_last_row()
         self._check_strays()
@@ -134,10 +135,12 @@ class Table:
             f"{value_sql(self.source, reading)} AS v{column}"
             for column, reading in enumerate(self.readings)
         ]
-        values.append(f"{self.source.total_sql()} AS total")
+        values.append(f"{self.source.total_sql()} AS total, filled")
         self.source.query(
             f"CREATE OR REPLACE TABLE cells AS SELECT {', '.join(values)} FROM source"
         )
+        if self.count("NOT filled"):  # rare, and a filter would slow the scan of every file
+            self._database.rows("CREATE OR REPLACE TABLE cells AS FROM cells WHERE filled")
         columns = [i for i, reading in enumerate(self.readings) if reading.kind != "categorical"]
         counts = [f"count(v{i}), count_if({self.is_missing(i)})" for i in columns]
         ((self.n_rows, *found),) = self._database.rows(
@@ -170,7 +173,7 @@ class Table:
         column, reading = faulty[0], self.readings[faulty[0]]
         row = self.first_row(f"v{column} IS NULL")
         ((text,),) = self.source.query(
-            f"SELECT c{reading.position} FROM source LIMIT 1 OFFSET {row - 1}"
+            f"SELECT c{reading.position} FROM source WHERE filled LIMIT 1 OFFSET {row - 1}"
         )
         name, text = self.names[column], text.strip(SPACES)
         fixes = [f"--missing {shlex.quote(text)}"] if text.isprintable() and len(text) < 40 else []
