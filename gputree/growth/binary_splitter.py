@@ -77,7 +77,7 @@ class BinarySplitter:
             self._path[children.nodes] = derive(self._path[parents, None], np.arange(2)).ravel()
         if self.bounds is not None and self.rules.monotone is not None:
             bounds = self.bounds[parents].repeat(2, axis=0)
-            outputs = Side(HOST, children.totals.T, self.rules).output(bounds.T)
+            outputs = Side(HOST, children.totals.T, self.rules).output().clip(*bounds.T)
             middle = outputs[0::2] / 2 + outputs[1::2] / 2
             direction = self.rules.monotone[table.feature[parents]]
             for sign, left_end in ((1, 1), (-1, 0)):  # rising: the left child gets a ceiling

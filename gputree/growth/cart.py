@@ -74,4 +74,14 @@ def grow_cart(
     )
     splitter = BinarySplitter(store, schema, rules, n_tried=settings.max_features, seed=seed)
     limits = settings.limits(scales, total_weight)
-    return Controller(store, splitter, measure, limits, layout, schema, on_split).grow(totals)
+    grown = Controller(store, splitter, measure, limits, layout, schema, on_split).grow(totals)
+    if splitter.bounds is not None:
+        _clip_values(grown.tree.value, splitter.bounds[grown.nodes], scales)
+    return grown
+
+
+def _clip_values(value: np.ndarray, bounds: np.ndarray, scales: Scales) -> None:
+    """Bounds are on the last class's share, or on the mean in integer units."""
+    value[:, -1] = value[:, -1].clip(*(scales.centre + bounds.T / scales.value))
+    if value.shape[1] == 2:
+        value[:, 0] = 1.0 - value[:, 1]

@@ -82,8 +82,8 @@ def gain_of(left, total, rules, bounds, direction):
     rows = [side[-1] for side in sides] if layout.n_amounts else weights
     if min(rows) < rules.min_rows or min(weights) < rules.min_weight:
         return NO_CUT
-    low, high = outputs = [output_of(side, rules, bounds) for side in sides]
-    if (high - low) * direction < 0 or min(outputs) < bounds[0] or max(outputs) > bounds[1]:
+    low, high = [output_of(side, rules, bounds) for side in sides]
+    if (high - low) * direction < 0:
         return NO_CUT
     whole, *parts = (cost_of(stats, rules, bounds) for stats in (total.tolist(), *sides))
     divisor = entropy(weights) if rules.criterion == Criterion.GAIN_RATIO else 1

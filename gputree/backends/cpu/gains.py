@@ -189,8 +189,6 @@ def _gains(
 
     if bounded:
         legal = legal & ((right_output - left_output) * direction >= 0.0)
-        legal = legal & (minimum(left_output, right_output) >= parent.lower)
-        legal = legal & (maximum(left_output, right_output) <= parent.upper)
     return where(legal, maximum(gain, splat(0.0)), NO_CUT)
 
 

@@ -75,18 +75,13 @@ struct Judge {
   // The gain of a cut, or kNoCut. `monotone` is the feature's direction: 1, -1 or 0.
   __device__ double gain(const Side& left, const Side& right, double baseline, int monotone) const {
     if (!large_enough(left) || !large_enough(right)) return kNoCut;
-    if (rules.bounded && !within_bounds(output(left), output(right), monotone)) return kNoCut;
+    if (rules.bounded && (output(right) - output(left)) * monotone < 0.0) return kNoCut;
     return fmax(raw_gain(left, right, baseline), 0.0);
   }
 
  private:
   __device__ bool large_enough(const Side& side) const {
     return side.rows >= rules.min_rows && side.whole_weight >= rules.min_weight;
-  }
-
-  __device__ bool within_bounds(double left, double right, int monotone) const {
-    return (right - left) * monotone >= 0.0 && fmin(left, right) >= bounds.low &&
-           fmax(left, right) <= bounds.high;
   }
 
   __device__ double raw_gain(const Side& left, const Side& right, double baseline) const {

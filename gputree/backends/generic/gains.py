@@ -112,8 +112,5 @@ def cut_gains(
 
     legal = left.large_enough & right.large_enough
     if bounds is not None:
-        outputs = left.output(bounds), right.output(bounds)
-        legal = legal & ((outputs[1] - outputs[0]) * monotone >= 0.0)
-        legal = legal & (xp.minimum(*outputs) >= bounds[0, ...])
-        legal = legal & (xp.maximum(*outputs) <= bounds[1, ...])
+        legal = legal & ((right.output(bounds) - left.output(bounds)) * monotone >= 0.0)
     return xp.where(legal, xp.maximum(gain, 0.0), NO_CUT)
