@@ -13,8 +13,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     from gputree.cli.app import app
 
     arguments = list(sys.argv[1:] if argv is None else argv) or ["--help"]
-    if argv is None:
-        _prepare_process()
+    signals = _prepare_process() if argv is None else []
     try:
         with notices_as_lines():
             status = app(arguments, prog_name="gputree", standalone_mode=False)
@@ -24,17 +23,27 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     except Exception as error:
+        if signals:  # DuckDB turns an exit during a query into an error of its own
+            return 128 + signals[0]
         if os.environ.get("GPUTREE_TRACEBACK") == "1":
             raise
         tell("error", _describe(error))
         return getattr(error, "exit_code", 1)
 
 
-def _prepare_process() -> None:
+def _prepare_process() -> list[int]:
+    """Returns a list that will hold the signals received."""
     if reconfigure := getattr(sys.stdout, "reconfigure", None):
         reconfigure(errors="backslashreplace")  # a name that the terminal cannot show is no error
-    # Leave by the way that removes temporary files.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    signals: list[int] = []
+
+    def leave(number: int, _: object) -> None:
+        signals.append(number)
+        sys.exit(128 + number)  # unlike SIGTERM's own way, this removes temporary files
+
+    signal.signal(signal.SIGINT, leave)
+    signal.signal(signal.SIGTERM, leave)
+    return signals
 
 
 def _describe(error: Exception) -> str:

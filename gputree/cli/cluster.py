@@ -23,7 +23,12 @@ def connected(address: str) -> Iterator[Any]:
     with client:
         if not client.nthreads():
             raise RuntimeError(f"the Dask scheduler at {address} has no workers")
-        yield client
+        try:
+            yield client
+        except distributed.client.FutureCancelledError:
+            raise RuntimeError(
+                "a worker or the scheduler was lost, and with it some of the rows: train again"
+            ) from None
 
 
 def fit_on_cluster(estimator: Any, client: Any, batches: Iterable[Batch]) -> None:

@@ -1,6 +1,7 @@
 """A training file as features, target and weights."""
 
 import shlex
+import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -15,6 +16,7 @@ from gputree.data.columns import NamedColumns, RawColumn
 from gputree.model.schema import Kind
 
 _MOST_NUMBERED_CLASSES = 20
+_FEWEST_IDS = 20
 _GOLDEN_STEP = 2654435769  # 2^32 over the golden ratio: its multiples spread evenly
 
 Batch = tuple[NamedColumns, NamedColumns, Any]
@@ -53,6 +55,7 @@ class Examples:
         self.regression = self._is_regression(recipe)
         if selection.weight:
             self._check_weights(labelled)
+        self._warn_of_ids()
 
         self.training, self.testing = labelled, None
         if selection.test_fraction:
@@ -122,6 +125,16 @@ class Examples:
                 f"the weight {self.table.names[column]!r} is missing, negative or infinite in "
                 f"row {self.table.first_row(bad):,} of {self.table.source.path}"
             )
+
+    def _warn_of_ids(self) -> None:
+        for column, name in enumerate(self.table.names[: self.target]):
+            counts = self.table.texts.get(column, {}).values()
+            if len(counts) >= _FEWEST_IDS and max(counts) == 1:
+                warnings.warn(
+                    f"column {name!r} has another value in every row, like an id: "
+                    f"consider --ignore {shlex.quote(name)}",
+                    stacklevel=2,
+                )
 
     def _split(self, columns: list[RawColumn]) -> Batch:
         names, y = self.table.names, columns[self.target]

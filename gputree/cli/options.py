@@ -2,6 +2,7 @@
 
 import inspect
 import re
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, fields, is_dataclass
 from functools import wraps
@@ -10,12 +11,14 @@ from typing import Annotated, Any, Literal
 from typer import BadParameter, Option
 
 _UNITS = {"mb": 10**6, "gb": 10**9, "tb": 10**12, "mib": 2**20, "gib": 2**30, "tib": 2**40}
-_LEAST_MEMORY = 500 * 10**6
+_LEAST_MEMORY = 500 * 10**6  # with a share of less, DuckDB cannot hold its buffers
+_SAFE_MEMORY = 700 * 10**6
 
 
 def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Offer each field of a dataclass parameter as an option of its own."""
-    parameters, groups = [], {}
+    parameters: list[inspect.Parameter] = []
+    groups = {}
     for name, parameter in inspect.signature(command).parameters.items():
         if is_dataclass(parameter.annotation):
             group: Any = parameter.annotation
@@ -41,9 +44,12 @@ def _size_in_bytes(text: str) -> int:
     if not found:
         raise BadParameter(f"{text!r} is not a size such as 800MB or 4GB")
     size = int(float(found[1]) * _UNITS[f"{found[2]}{found[3]}b"])
-    if size < _LEAST_MEMORY:
-        raise BadParameter("the program itself needs more: give at least 500MB")
-    return size
+    if size < _SAFE_MEMORY:
+        warnings.warn(
+            f"the program needs up to about 700MB for any table, so it may exceed {text}",
+            stacklevel=1,
+        )
+    return max(size, _LEAST_MEMORY)
 
 
 SkipUnlabelled = Annotated[

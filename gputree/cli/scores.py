@@ -85,7 +85,7 @@ def _score_classes(estimator: Any, labels: list[Level], batches: Labelled) -> Sc
     if not known.any():
         raise ValueError(f"the target has none of the model's classes, {listed(labels, 5)}")
     right, n_true = known.diagonal(), known.sum(axis=1)
-    scores = {
+    scores: Scores = {
         "rows": n_rows,
         "accuracy": float(right.sum() / n_rows),
         "balanced_accuracy": float(np.mean(right[n_true > 0] / n_true[n_true > 0])),

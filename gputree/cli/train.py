@@ -69,5 +69,6 @@ def run(
         )
         print(f"Saved to {printable(out)}" if out else "Not saved: give --out MODEL to keep it")
         if tests:
+            name = examples.table.names[examples.target]
             print("\nOn the rows held out:")
-            print_scores(score(estimator, ((X, *y.columns.values()) for X, y, _ in tests)))
+            print_scores(score(estimator, ((X, y.columns[name]) for X, y, _ in tests)))

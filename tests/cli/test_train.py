@@ -171,6 +171,11 @@ def test_a_title_as_wide_as_the_table_is_pointed_out(refusal):
     assert "--skip-rows 1" in refusal("train", "data.csv", "--target", "y")
 
 
+def test_an_id_column_and_a_tight_memory_limit_get_warnings(command, loans):
+    lines = command("train", "loans.csv", "--target", "late", "--memory-limit", "50MB").err
+    assert "may exceed 50MB" in lines and "like an id: consider --ignore id" in lines
+
+
 def test_demo_learns_the_rule(command):
     out = command("demo", "--rows", 20_000).out
     assert "|--- salary" in out and " s on cpu" in out
