@@ -10,7 +10,7 @@ import numpy as np
 from gputree.backends.arrays import Array
 from gputree.backends.packed import pack
 from gputree.backends.protocol import Kernels
-from gputree.backends.statistics import Layout
+from gputree.backends.statistics import Layout, Targets
 from gputree.data.fixed_point import Scales
 from gputree.ensemble import sampling
 from gputree.growth.cart import TreeSettings, grow_cart
@@ -110,11 +110,13 @@ class Forest:
         heaviest = self._extent.heaviest * int(xp.max(counts))
         extent = self._extent._replace(lightest=0.0, heaviest=heaviest)
         scales = Scales.of(extent, store.layout.n_classes)
-        weight = xp.astype(counts, xp.float64)
-        if source.weight is not None:
-            weight *= source.weight
-        rows = sampling.rows_where(arrays, counts > 0)
-        store.load(scales.targets(arrays, source.y, weight), source.y, rows)
+        if source.weight is None and store.layout.n_classes:  # the counts are the integer weights
+            targets = Targets(store.layout, source.y, counts[:, None], scales.weight_bits)
+        else:
+            weight = xp.astype(counts, xp.float64)
+            weight = weight if source.weight is None else weight * source.weight
+            targets = scales.targets(arrays, source.y, weight)
+        store.load(targets, source.y, sampling.rows_where(arrays, counts > 0))
         return scales
 
     def _check_wanted(self, n_nodes: int) -> None:
