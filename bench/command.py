@@ -67,7 +67,7 @@ def train(name: str, options: argparse.Namespace) -> Iterator[Row]:
                 if cli.main([*line, "--max-depth", str(MAX_DEPTH), "--pruning", "reduced_error"]):
                     raise RuntimeError("gputree train failed")
 
-        jobs = [read, partial(estimator.fit, X, y), command]
+        jobs: list[Any] = [read, partial(estimator.fit, X, y), command]
         reading, fitting, whole = (runs.median for runs in warm_in_turn(jobs, options.repeats))
         yield {
             "Table": name,

@@ -20,7 +20,7 @@ def _pattern(mark: str) -> str:
 
 _WITH_MARK = {mark: re.compile(_pattern(mark)) for mark in _OTHER_MARK}
 _ANY = f"(?:{_pattern('.')}|{_pattern(',')})"
-_NUMBER = re.compile(_ANY)
+_NUMBER = re.compile(rf"-?[0-9]+\.?[0-9]*|{_ANY}")  # the usual form first, for speed
 _WITH_UNIT = re.compile(rf"[-+]?(?P<before>[$€£¥₹]) ?{_ANY}|{_ANY}\s?(?P<after>[^\d\s.,+-]{{1,8}})")
 _PADDED = re.compile(r"0[0-9]+")
 _WHOLE = re.compile(r"(0|-?[1-9][0-9]{0,17})([.,]0{1,2})?")

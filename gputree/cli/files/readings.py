@@ -41,13 +41,13 @@ def choose_readings(
     forced = source.find_all(source.form.numeric, "given to --numeric")
     readings, number_texts = [], {}
     for position, kind in wanted:
-        cells: Counter[str] = Counter()
-        for text, count in samples[position].items():
-            if text.strip(SPACES) not in source.missing_words:
-                cells[text.strip(SPACES)] += count
         if source.types[position] != "VARCHAR":
             readings.append(_stored_reading(source, position, kind))
             continue
+        cells: Counter[str] = Counter()
+        for text, count in samples[position].items():
+            if (text := text.strip(SPACES)) not in source.missing_words:
+                cells[text] = cells.get(text, 0) + count
         kind = kind or ("numeric" if position in forced else None)
         reading = Reading(position, kind) if kind else _guess(source, position, cells)
         if reading.kind == "datetime":
