@@ -4,6 +4,7 @@ import heapq
 import math
 import textwrap
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,6 +22,17 @@ _PALETTE = (
     *("#56b4e9", "#e69f00", "#009e73", "#cc79a7", "#f0e442", "#0072b2", "#d55e00"),
     *("#999933", "#aa4499", "#44aa99", "#8877dd", "#999999"),
 )
+
+
+class Details(NamedTuple):
+    """What each box says besides its condition and prediction."""
+
+    node_ids: bool = False
+    impurity: bool = False
+    proportion: bool = False  # the share of all rows, in place of their number
+
+
+PLAIN = Details()
 
 
 @dataclass
@@ -43,7 +55,9 @@ class Box:
         return [line.replace("\0", " ") for line in lines]
 
 
-def boxes(words: Wording, max_depth: int | None, max_leaves: int | None) -> list[Box]:
+def boxes(
+    words: Wording, max_depth: int | None, max_leaves: int | None, details: Details = PLAIN
+) -> list[Box]:
     """Parents before children. Past a limit, the branches with least weight are folded."""
     check_count("max_depth", max_depth)
     check_count("max_leaves", max_leaves, 2)
@@ -53,7 +67,11 @@ def boxes(words: Wording, max_depth: int | None, max_leaves: int | None) -> list
     colours = _Colours(words)
 
     def box(node: int, condition: str) -> Box:
-        result, is_end = _result(words, node), node not in shown
+        result, is_end = _result(words, node, details.proportion), node not in shown
+        if details.node_ids:
+            result = f"#{node} {result}"
+        if details.impurity:
+            result += f", impurity {tree.impurity[node]:.3g}"
         if is_end and not tree.is_leaf[node]:
             result += f" (+{n_leaves[node]:,} leaves)"
         return Box(condition, result, colours.of(node, is_end), is_end)
@@ -105,14 +123,18 @@ def _shown(tree: Tree, max_depth: int | None, max_leaves: int | None) -> dict[in
     return shown
 
 
-def _result(words: Wording, node: int) -> str:
+def _result(words: Wording, node: int, proportion: bool) -> str:
     value, n_rows = words.tree.value[node], int(words.tree.n_rows[node])
     rows = f"{n_rows:,} row{'s' * (n_rows != 1)}"
     if words.blends:  # a row can be in many boxes, each with a share of its weight
         rows = f"{words.tree.weight[node]:,.1f}".removesuffix(".0") + " cases"
+    if proportion:
+        sizes = words.tree.weight if words.blends else words.tree.n_rows
+        rows = f"{100 * sizes[node] / sizes[0]:.3g}% of the rows"
     if words.has_proportions:
         percent = min(round(value.max() * 100), 99 + (value.max() == 1))  # 100% means every row
-        share = f"{percent}% of {rows}" if words.tree.weight[node] else "no rows"
+        share = f"{percent}%, {rows}" if proportion else f"{percent}% of {rows}"
+        share = share if words.tree.weight[node] else "no rows"
         return f"{words.prediction(node)}: {share}"
     number = f"{value[0]:,.0f}" if 1e3 <= abs(value[0]) < 1e12 else f"{value[0]:.4g}"
     return f"{words.outcome} {number if words.decimals is None else words.prediction(node)}, {rows}"

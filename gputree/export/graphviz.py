@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from html import escape
 from typing import Any, TextIO
 
-from gputree.export.diagram import INK, LINE, MAX_LEVELS, Box, boxes, notes
+from gputree.export.diagram import INK, LINE, MAX_LEVELS, Box, Details, boxes, notes
 from gputree.export.fitted import check_count
 from gputree.export.wording import Wording
 from gputree.model.atomic import replacing
@@ -20,7 +20,11 @@ def export_graphviz(
     feature_names: Sequence[str] | None = None,
     class_names: Sequence[str] | bool | None = None,
     filled: bool = True,
+    impurity: bool = False,
+    node_ids: bool = False,
+    proportion: bool = False,
     rounded: bool = True,
+    special_characters: bool = True,
     rotate: bool = True,
     precision: int | None = None,
     fontname: str = "Helvetica",
@@ -31,6 +35,8 @@ def export_graphviz(
     Each box has the condition that leads to it, and the prediction there. The tree runs from left
     to right unless `rotate` is false. `max_depth` and `max_leaves` fold what lies beyond them,
     `precision` rounds numbers to that many decimals, and `tree` picks a tree of an ensemble.
+    `impurity` and `node_ids` add those to the boxes, and `proportion` gives rows as a share of all.
+    `special_characters` is accepted as scikit-learn's is: labels can always hold any character.
     """
     check_count("precision", precision)
     words = Wording(decision_tree, tree, feature_names, class_names, precision, MAX_LEVELS)
@@ -43,7 +49,9 @@ def export_graphviz(
         f'node [shape=box, style="{style}", {font}, fontcolor="{INK}", color="{LINE}", height=0]',
         f'edge [color="{LINE}", arrowsize=0.6]',
     ]
-    for index, box in enumerate(boxes(words, max_depth, max_leaves)):
+    for index, box in enumerate(
+        boxes(words, max_depth, max_leaves, Details(node_ids, impurity, proportion))
+    ):
         colour = box.colour if filled else "#ffffff"
         lines.append(f'{index} [label=<{_label(box)}>, fillcolor="{colour}"]')
         lines += [f"{index} -> {child}" for child in box.children]

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gputree.export.diagram import INK, LINE, MAX_LEVELS, Box, boxes, notes
+from gputree.export.diagram import INK, LINE, MAX_LEVELS, Box, Details, boxes, notes
 from gputree.export.fitted import check_count, optional_module
 from gputree.export.wording import Wording
 from gputree.model.atomic import replacing
@@ -36,6 +36,9 @@ def plot_tree(
     feature_names: Sequence[str] | None = None,
     class_names: Sequence[str] | bool | None = None,
     filled: bool = True,
+    impurity: bool = False,
+    node_ids: bool = False,
+    proportion: bool = False,
     rounded: bool = True,
     precision: int | None = None,
     ax: Any = None,
@@ -52,7 +55,8 @@ def plot_tree(
     if max_leaves is None or max_leaves > MAX_LEAVES:
         raise ValueError(f"max_leaves can be at most {MAX_LEAVES}: export_graphviz has no limit")
     words = Wording(decision_tree, tree, feature_names, class_names, precision, MAX_LEVELS)
-    drawn, caption = boxes(words, max_depth, max_leaves), notes(words)
+    drawn = boxes(words, max_depth, max_leaves, Details(node_ids, impurity, proportion))
+    caption = notes(words)
     layout = _layout(drawn)
     bottom = (layout.middle + layout.height / 2).max() + _MARGIN
     width = max([(layout.left + layout.width).max(), *map(_text_width, caption)]) + 2 * _MARGIN
