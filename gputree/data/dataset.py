@@ -20,6 +20,7 @@ from gputree.data.table import Table
 from gputree.model import Schema
 
 UNKNOWN_CLASS = -1
+DEVIATION_SAMPLE_ROWS = 512
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,13 @@ class Outcomes:
 
     def extent(self) -> Extent:
         return Extent.of(len(self.y), self.y if self.classes is None else None, self.weight)
+
+    def typical_deviation(self) -> float:
+        """Roughly how far a number in y lies from the median, if it differs from it; else 0."""
+        sample = np.sort(to_host(self.y[:: len(self.y) // DEVIATION_SAMPLE_ROWS + 1]))
+        deviations = np.sort(np.abs(sample - sample[len(sample) // 2 :][:1]))
+        deviations = deviations[deviations > 0]
+        return float(deviations[len(deviations) // 2]) if len(deviations) else 0.0
 
     def class_counts(self) -> np.ndarray:
         return np.bincount(to_host(self.y), minlength=self.n_classes)

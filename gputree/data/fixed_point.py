@@ -1,6 +1,7 @@
 """Weights and numeric targets as integers, whose sums do not depend on order."""
 
 import math
+import warnings
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from gputree.data.placement import library_of
 
 SUM_BITS = 61  # no sum over all rows reaches 2**SUM_BITS
 MAX_WEIGHT_BITS = 40
+FEWEST_VALUE_BITS = 4
 MAX_EXPONENT = 1000  # keeps a scale finite when the values are subnormal
 
 
@@ -79,6 +81,17 @@ class Scales:
         span = extent.highest - extent.lowest
         value = scale_below(span / 2, SUM_BITS - row_bits - weight_bits * weighted)
         return cls(layout, weight, weight_bits, row_bits, extent.lowest + span / 2, value, span)
+
+    def warn_of_outliers(self, typical_deviation: float) -> None:
+        """Warn if the target's span leaves fewer than FEWEST_VALUE_BITS for its ordinary values."""
+        bits = SUM_BITS - self.row_bits - FEWEST_VALUE_BITS
+        if 0 < typical_deviation < math.ldexp(self.span, -bits):
+            warnings.warn(
+                f"y spans {self.span:.2g}, but most of its values differ by about "
+                f"{typical_deviation:.2g}, which is lost in sums at that scale. Remove the "
+                "outliers, which may be codes for missing values, or transform y",
+                stacklevel=2,
+            )
 
     def targets(self, arrays: Arrays, y: Array, weight: Array | None) -> Targets:
         """`y` holds uint16 labels or float64 numbers; it and `weight` are on the device."""

@@ -19,7 +19,7 @@ MAX_MAGNITUDE = 1e150  # so that squares stay finite
 
 def read_vector(values: Any, what: str, n_rows: int) -> tuple[str | None, RawColumn]:
     """The name, if it has one, and the cells of a value per row."""
-    name, column = series_column(values) or _only_column(values, what)
+    name, column = series_column(values, what) or _only_column(values, what)
     if column_length(column) != n_rows:
         raise ValueError(f"X has {n_rows} rows, but {what} has {column_length(column)}")
     return name if isinstance(name, str) else None, column
@@ -34,6 +34,9 @@ def read_numbers(column: RawColumn, what: str) -> Array:
     values = column.values if isinstance(column, Flags) else column
     if values.dtype.kind not in "fiub":
         raise ValueError(f"{what} must hold numbers, not values of type {values.dtype}")
+    if gpu_of(values) is not None and values.dtype == np.float32 and _has_subnormals(values):
+        # CuPy's cast would turn them into 0.
+        values = library_of(values).asarray(to_host(values).astype(np.float64))
     values = library_of(values).ascontiguousarray(values, dtype=np.float64)
     if len(values) and not max(float(values.max()), -float(values.min())) <= MAX_MAGNITUDE:
         row = int(np.flatnonzero(~(np.abs(to_host(values)) <= MAX_MAGNITUDE))[0])
@@ -75,6 +78,9 @@ def read_labels(column: RawColumn, kept: np.ndarray | None) -> tuple[np.ndarray,
             np.array(names, object if text else None), return_inverse=True
         )
         labels = renumbered.astype(np.uint16)[labels]
+    if classes.dtype.kind in "Mm":  # one unit, so that the labels of different tables match
+        in_microseconds = classes.astype(f"{classes.dtype.kind}8[us]")
+        classes = in_microseconds if (in_microseconds == classes).all() else classes
     return classes, labels
 
 
@@ -92,6 +98,11 @@ def class_weights(class_weight: Any, classes: np.ndarray, counts: np.ndarray) ->
     if factors.min() < 0:
         raise ValueError(f"class_weight is negative for {labels[factors.argmin()]!r}")
     return factors
+
+
+def _has_subnormals(floats: Array) -> bool:
+    magnitude = floats.view(np.int32) & 0x7FFF_FFFF
+    return bool(((magnitude > 0) & (magnitude < 0x80_0000)).any())
 
 
 def _distinct(values: Array) -> tuple[np.ndarray, Array]:

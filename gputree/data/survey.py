@@ -8,13 +8,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gputree.data.columns import MISSING_CODE, Categories, Flags, RawColumn
+from gputree.data.columns import (
+    MISSING_CODE,
+    Categories,
+    Flags,
+    RawColumn,
+    time_levels,
+    warn_of_lost_digits,
+)
 from gputree.data.placement import to_host
 from gputree.data.raw import RawTable
 from gputree.model import Column, Level, Schema
 from gputree.model.schema import Kind
 
-LARGEST_EXACT_INTEGER = 2**53
 SMALL_CODES = 1 << 14
 
 
@@ -40,7 +46,8 @@ def survey_columns(
                 met[levels[code]] += weights[code]
             surveys.append(ColumnSurvey(name, "categorical", met))
         else:
-            _warn_of_lost_digits(name, column)
+            if not isinstance(column, Flags) and column.dtype.kind in "iu" and column.itemsize > 4:
+                warn_of_lost_digits(name, column)
             surveys.append(
                 ColumnSurvey(name, "numeric" if raw.is_matrix else kind_of(column), Counter())
             )
@@ -83,11 +90,9 @@ def as_categories(column: RawColumn) -> Categories:
     codes[known] = inverse
     if isinstance(column, Flags):
         distinct = distinct.astype(bool)
-    elif values.dtype.kind == "M":
-        distinct = np.datetime_as_string(distinct, "auto")
-    elif values.dtype.kind == "m":
-        distinct = distinct / np.timedelta64(1, "s")
-    return Categories(codes, distinct.tolist())
+    return Categories(
+        codes, time_levels(distinct) if values.dtype.kind in "Mm" else distinct.tolist()
+    )
 
 
 def _as_small_codes(values: np.ndarray) -> Categories | None:
@@ -143,16 +148,3 @@ def _chosen_columns(raw: RawTable, chosen: Any) -> set[int]:
         if not isinstance(entry, str | Integral) or entry not in position:
             raise ValueError(f"categorical_features lists {entry!r}, which is not a column of X")
     return {position[entry] for entry in entries}
-
-
-def _warn_of_lost_digits(name: str, column: Any) -> None:
-    if isinstance(column, Flags) or column.dtype.kind not in "iu" or column.dtype.itemsize < 8:
-        return
-    if column.size and max(int(column.max()), -int(column.min())) > LARGEST_EXACT_INTEGER:
-        distinct = np.unique(to_host(column)).astype(np.float64)
-        if (distinct[1:] == distinct[:-1]).any():
-            warnings.warn(
-                f"column {name!r} holds integers too large for float64 to tell apart, so no split "
-                "can separate them. Subtract an offset, or treat the column as categorical",
-                stacklevel=2,
-            )

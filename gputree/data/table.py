@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gputree.backends.arrays import HOST, Array, Arrays
-from gputree.data.columns import Categories, RawColumn
+from gputree.data.columns import Categories, RawColumn, is_blank
 from gputree.data.placement import library_of, place, to_host
 from gputree.data.raw import RawTable
 from gputree.data.survey import as_categories, as_numbers, kind_of
@@ -29,6 +29,9 @@ class Table:
     def encode(cls, raw: RawTable, schema: Schema) -> "Table":
         if raw.is_matrix and not schema.has_categories:
             return cls(schema, raw.cells)
+        if not raw.is_matrix:
+            for index, column in enumerate(schema.columns):
+                _check_dates(raw.column(index), column)
         return cls(schema, [_numbers(raw.column(j), c) for j, c in enumerate(schema.columns)])
 
     @property
@@ -108,11 +111,17 @@ def _numbers(raw: RawColumn, column: Column) -> Array:
                 f"as {raw.levels[raw.codes.max()]!r}"
             )
         return np.array([*([] if text else raw.levels), np.nan], np.float64)[raw.codes]
-    if kind_of(raw) == "datetime" and column.kind != "datetime":
-        raise ValueError(
-            f"column {column.name!r} was {column.kind} in training, but now holds dates"
-        )
     return as_numbers(raw)
+
+
+def _check_dates(raw: RawColumn, column: Column) -> None:
+    """Dates and numbers cannot stand for each other: nothing tells the numbers' unit."""
+    kinds = kind_of(raw), column.kind
+    if kinds.count("datetime") == 1 and "categorical" not in kinds and not is_blank(raw):
+        found = "dates" if kinds[0] == "datetime" else "numbers"
+        raise ValueError(
+            f"column {column.name!r} was {column.kind} in training, but now holds {found}"
+        )
 
 
 def _codes(given: Categories, column: Column) -> np.ndarray:

@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gputree.backends.arrays import Array
-from gputree.data.columns import Categories, Flags, RawColumn
+from gputree.data.columns import Categories, Flags, RawColumn, is_blank
 from gputree.data.dataset import Dataset, Outcomes
 from gputree.data.fixed_point import Extent
 from gputree.data.hashing import lots
 from gputree.data.outcomes import read_vector, read_weights
-from gputree.data.placement import library_of, to_host
+from gputree.data.placement import gpu_of, library_of, to_host
 from gputree.data.raw import RawTable, read_table
 from gputree.data.survey import ColumnSurvey, survey_columns
 from gputree.model import Schema
@@ -57,11 +57,13 @@ class Labelling(NamedTuple):
 
 class BatchSurvey(NamedTuple):
     names: list[str] | None
-    columns: list[ColumnSurvey | None]  # None for a column with no value
+    columns: list[ColumnSurvey]
+    blank: list[bool]  # whether each column has no value
     target: str | None
     classes: np.ndarray | None
     class_counts: np.ndarray | None
     extent: Extent
+    typical_deviation: float  # of a numeric target
     checksum: bytes
 
 
@@ -109,11 +111,13 @@ def survey_batch(
         columns = survey_columns(raw, categorical_features, outcomes.weight_of_all(raw.n_rows))
         survey = BatchSurvey(
             raw.given_names,
-            [None if _is_blank(raw.column(j)) else column for j, column in enumerate(columns)],
+            columns,
+            [is_blank(raw.column(index)) for index in range(raw.n_features)],
             outcomes.name,
             outcomes.classes,
             outcomes.class_counts() if labelling.classify else None,
             outcomes.extent(),
+            0.0 if labelling.classify else outcomes.typical_deviation(),
             checksum(raw, batch),
         )
     return survey, raw, outcomes
@@ -141,14 +145,9 @@ def _plain(column: RawColumn) -> Array:
 
 def _word_sums(array: Array) -> list[Array]:
     """The row and column sums of the bytes laid out as a matrix of words, so order counts."""
-    octets = library_of(array).ravel(array, order="A").view(np.uint8)
+    flat = library_of(array).ravel(array, order="A")
+    # CuPy's result may be strided, or start between two words, and it reads neither as words.
+    octets = (flat if gpu_of(array) is None else flat.copy()).view(np.uint8)
     whole = len(octets) - len(octets) % (8 * CHECKSUM_WORDS)
     words = octets[:whole].view(np.uint64).reshape(-1, CHECKSUM_WORDS)
     return [words.sum(axis=0), words.sum(axis=1), octets[whole:]]
-
-
-def _is_blank(column: RawColumn) -> bool:
-    if isinstance(column, Categories):
-        return not (column.codes[:1] >= 0).any() and not (column.codes >= 0).any()
-    values = column.values if isinstance(column, Flags) else column
-    return not (values[:1] == values[:1]).any() and not (values == values).any()

@@ -20,7 +20,9 @@ class Census:
         self.extent = Extent()
         self.row_counts: list[int] = []
         self.checksums: list[bytes] = []
-        self._columns: list[ColumnSurvey | None] = []
+        self.typical_deviations: list[float] = []
+        self._columns: list[ColumnSurvey | None] = []  # None until a column shows a value
+        self._first_columns: list[ColumnSurvey] = []
         self._class_counts: Counter[Level] = Counter()
         self._class_type: np.dtype | None = None
 
@@ -31,21 +33,22 @@ class Census:
     def add(self, survey: BatchSurvey) -> None:
         if not self.row_counts:
             self.names, self.target = survey.names, survey.target
-            self._columns = [None] * len(survey.columns)
+            self._columns, self._first_columns = [None] * len(survey.columns), survey.columns
         with naming_batch(len(self.row_counts) + 1):
             self._check_columns(survey)
-            self._columns = list(map(_merged, self._columns, survey.columns))
+            self._columns = list(map(_merged, self._columns, survey.columns, survey.blank))
             if survey.classes is not None and survey.class_counts is not None:
                 self._add_classes(survey.classes, survey.class_counts)
         self.extent = self.extent.merged(survey.extent)
         self.row_counts.append(survey.extent.n_rows)
         self.checksums.append(survey.checksum)
+        if survey.typical_deviation:
+            self.typical_deviations.append(survey.typical_deviation)
 
     def schema(self, max_levels: int) -> Schema:
-        names = self.names or [f"x{index}" for index in range(len(self._columns))]
         surveys = (
-            survey or ColumnSurvey(name, "numeric", Counter())
-            for name, survey in zip(names, self._columns, strict=True)
+            survey or first
+            for survey, first in zip(self._columns, self._first_columns, strict=True)
         )
         return schema_from(surveys, self.names is not None, max_levels)
 
@@ -79,9 +82,11 @@ class Census:
             )
 
 
-def _merged(known: ColumnSurvey | None, new: ColumnSurvey | None) -> ColumnSurvey | None:
-    if known is None or new is None:
-        return known or new
+def _merged(known: ColumnSurvey | None, new: ColumnSurvey, blank: bool) -> ColumnSurvey | None:
+    if blank:
+        return known
+    if known is None:
+        return new
     if {known.kind, new.kind} == {"numeric", "boolean"}:
         return known._replace(kind="numeric")
     if known.kind != new.kind:

@@ -21,13 +21,21 @@ def cluster_of(X: Any, y: Any, sample_weight: Any = None) -> Cluster:
         ) from error
     given = {"y": y} if sample_weight is None else {"y": y, "sample_weight": sample_weight}
     aligned = [_aligned(values, what, X) for what, values in given.items()]
-    # Unoptimised, so that what X and y share is computed once and their rows stay together.
-    return Cluster(client, [_partitions(each, optimise=False) for each in (X, *aligned)])
+    return Cluster(client, [_partitions(each) for each in (X, *aligned)])
+
+
+def computed_together(*values: Any) -> list[Any]:
+    """Each Dask collection in memory, with the rows of all in one order. Other values stay."""
+    lazy = [_partitions(each) if dask.is_dask_collection(each) else None for each in values]
+    return [
+        each if partitions is None else _joined(each, partitions)
+        for each, partitions in zip(values, dask.compute(*lazy), strict=True)
+    ]
 
 
 def map_rows(X: Any, function: Callable[[Any], Any], example: np.ndarray) -> Any:
     """A lazy array of `function`'s rows for each partition. `example` is its result for no rows."""
-    partitions = _partitions(X, optimise=True)
+    partitions = _partitions(X)
     lengths = X.chunks[0] if isinstance(X, dask.array.Array) else [np.nan] * len(partitions)
     shared, run = dask.delayed(function), dask.delayed(_unless_empty)
     blocks = [
@@ -43,12 +51,24 @@ def _unless_empty(function: Callable[[Any], Any], rows: Any, example: np.ndarray
     return to_host(function(rows)) if len(rows) else example
 
 
-def _partitions(collection: Any, optimise: bool) -> list[Any]:
+def _joined(collection: Any, partitions: list[Any]) -> Any:
+    if isinstance(collection, dask.array.Array):
+        return np.concatenate(partitions)
+    from dask.dataframe.dispatch import concat
+
+    return concat(partitions)
+
+
+def _partitions(collection: Any) -> list[Any]:
+    """Unoptimised, so that what X and y share is computed once and their rows stay together.
+
+    Optimised one by one, each would get a shuffle of its own, and its own grouping of files.
+    """
     if not isinstance(collection, dask.array.Array):
-        return collection.to_delayed(optimize_graph=True)
+        return collection.to_delayed(optimize_graph=False)
     if collection.numblocks[1:] not in ((), (1,)):
         collection = collection.rechunk({1: -1})
-    return collection.to_delayed(optimize_graph=optimise).ravel().tolist()
+    return collection.to_delayed(optimize_graph=False).ravel().tolist()
 
 
 def _aligned(values: Any, what: str, X: Any) -> Any:

@@ -79,6 +79,8 @@ class Surveyed:
     ) -> "Surveyed":
         first = cls.of(home, Labelling(classify), categorical_features)
         if not classify:
+            deviation = float(np.median(first.census.typical_deviations or 0.0))
+            Scales.of(first.census.extent, 0).warn_of_outliers(deviation)
             return first
         classes, counts = first.census.classes()
         if class_weight is None:

@@ -77,8 +77,10 @@ class Stream:
                 yield dataset
 
     def _batches(self) -> Iterator[Batch]:
-        count = 0
-        for count, item in enumerate(self.source(), 1):
+        count, items = 0, self.source()
+        if items is None:
+            raise TypeError("source() returned None: it must yield batches, or return an iterator")
+        for count, item in enumerate(items, 1):
             if self._n_batches is not None and count > self._n_batches:
                 break
             if not isinstance(item, tuple | list) or len(item) not in (2, 3):

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import NotFittedError
-from sklearn.metrics import accuracy_score, r2_score
+from sklearn.metrics import r2_score
 from sklearn.utils.validation import validate_data
 
 from gputree.backends import select
@@ -16,6 +16,7 @@ from gputree.backends.arrays import Array
 from gputree.backends.protocol import Kernels
 from gputree.data.columns import NamedColumns
 from gputree.data.dataset import Dataset, Outcomes
+from gputree.data.outcomes import read_labels, read_vector, read_weights
 from gputree.data.placement import from_dlpack, gpu_context, library_of, to_gpu, to_host
 from gputree.data.raw import RawTable, check_columns, read_table
 from gputree.data.survey import schema_from, survey_columns
@@ -57,6 +58,8 @@ class TreeEstimator(BaseEstimator):
         raw = read_table(X)
         with gpu_context(raw.gpu):
             source, method, factors = self._table_source(raw, y, sample_weight)
+            if not self._classifies:
+                source.scales.warn_of_outliers(source.dataset.outcomes.typical_deviation())
             validation = self._validation_source(source.kernels, source, X_val, y_val, factors)
         with source.kernels.arrays.active():
             streams = self._trains_on_parts and method in BINNED_METHODS and raw.gpu is None
@@ -170,6 +173,7 @@ class TreeEstimator(BaseEstimator):
             raise ValueError("X_val and y_val must be given together")
         if X_val is None:
             return None
+        X_val, y_val = parts.in_memory(X_val, y_val)
         try:
             raw = read_table(X_val)
             check_columns(raw.given_names, raw.n_features, training.schema)
@@ -210,7 +214,7 @@ class TreeEstimator(BaseEstimator):
     def _predict(self, X: Any, compute: Callable[[Kernels, Table], Array]) -> Array:
         """What `compute` gives for X, on the GPU if X is there and otherwise on the host."""
         if parts.is_dask(X):
-            return parts.predict_lazily(self, X, partial(self._predict, compute=compute))
+            return parts.predict_lazily(self, X, partial(TreeEstimator._predict, compute=compute))
         predictor, raw = self._fitted(), read_table(X)
         schema = predictor.model.schema
         if raw.n_features != len(schema.columns) or raw.given_names != schema.given_names:
@@ -235,7 +239,7 @@ class Classifier(ClassifierMixin, TreeEstimator):
     def predict(self, X: Any) -> Array:
         """The most probable class of each row; the first in `classes_` on a tie."""
         if parts.is_dask(X):
-            return parts.predict_lazily(self, X, self.predict)
+            return parts.predict_lazily(self, X, Classifier.predict)
         labels = self._predict(X, self._fitted().labels)
         if self.classes_.dtype.kind not in "fiub" or isinstance(labels, np.ndarray):
             return self.classes_.take(to_host(labels))
@@ -254,7 +258,12 @@ class Classifier(ClassifierMixin, TreeEstimator):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy."""
         y, predicted, weight = _on_host(y, self.predict(X), sample_weight)
-        return float(accuracy_score(y, predicted, sample_weight=weight))
+        classes, labels = read_labels(read_vector(y, "y", len(predicted))[1], None)
+        given, trained = classes[:1].tolist()[0], self.classes_[:1].tolist()[0]
+        if isinstance(given, str) != isinstance(trained, str):
+            raise ValueError(f"y holds {given!r}, but training had classes such as {trained!r}")
+        weight = read_weights(weight, len(predicted))
+        return float(np.average(classes[labels] == predicted, weights=weight))
 
 
 class Regressor(RegressorMixin, TreeEstimator):
@@ -271,7 +280,10 @@ class Regressor(RegressorMixin, TreeEstimator):
 
 def _on_host(*arrays: Any) -> list[Any]:
     on_gpu = "__cuda_array_interface__"
-    return [to_host(from_dlpack(array)) if hasattr(array, on_gpu) else array for array in arrays]
+    return [
+        to_host(from_dlpack(array)) if hasattr(array, on_gpu) else array
+        for array in parts.in_memory(*arrays)
+    ]
 
 
 def _shares(amounts: np.ndarray) -> np.ndarray:

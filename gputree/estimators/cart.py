@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 from gputree.estimators.base import Classifier, Regressor
 from gputree.estimators.parameters import Rule, one_of
-from gputree.estimators.settings import tree_settings
+from gputree.estimators.settings import feature_count, tree_settings
 from gputree.estimators.single_tree import SingleTree
 from gputree.growth.cart import grow_cart
 from gputree.growth.source import RowSource
@@ -16,6 +16,13 @@ REGRESSOR_RULES = {"criterion": one_of("squared_error")}
 
 
 class Cart(SingleTree):
+    max_features: Any
+
+    @property
+    def max_features_(self) -> int:
+        """The number of columns that a node tries."""
+        return feature_count(self.max_features, len(self._fitted().model.schema.columns))
+
     def _grow(
         self, source: RowSource, method: str, seed: int, on_split: Callable[[int], None]
     ) -> Tree:

@@ -1,8 +1,10 @@
 """Fitting an estimator on batches, on Dask collections, or on a table too large for its GPU."""
 
+import copy
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -28,6 +30,15 @@ def is_dask(X: Any) -> bool:
         and "dask" in sys.modules
         and sys.modules["dask"].is_dask_collection(X)
     )
+
+
+def in_memory(*values: Any) -> list[Any]:
+    """The values, with any Dask collections among them computed."""
+    if not any(map(is_dask, values)):
+        return list(values)
+    from gputree.distributed.collections import computed_together
+
+    return computed_together(*values)
 
 
 def check_trains_on_parts(estimator: "TreeEstimator") -> None:
@@ -113,11 +124,14 @@ def slices_of(raw: RawTable, y: Any, sample_weight: Any) -> Callable[[], Iterato
     return batches
 
 
-def predict_lazily(estimator: "TreeEstimator", X: Any, predict: Callable[[Any], Array]) -> Any:
-    """A Dask array of what `predict` gives for each partition."""
+def predict_lazily(estimator: "TreeEstimator", X: Any, method: Callable[..., Array]) -> Any:
+    """A Dask array of `method(estimator, partition)`, which a later fit does not change."""
     from gputree.distributed.collections import map_rows
 
     schema = estimator._fitted().model.schema
+    if all(isinstance(name, str) for name in getattr(X, "columns", [None])):
+        check_columns(list(X.columns), len(X.columns), schema)
+    predict = partial(method, copy.copy(estimator))
     blank_row = np.full((1, len(schema.columns)), np.nan)
     return map_rows(X, predict, predict(RawTable(1, schema.given_names, blank_row))[:0])
 

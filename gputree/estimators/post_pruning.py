@@ -14,6 +14,7 @@ from gputree.backends.select import Work
 from gputree.data.outcomes import class_weights
 from gputree.data.raw import read_table
 from gputree.estimators.base import TreeEstimator
+from gputree.estimators.parts import in_memory
 from gputree.growth.source import RowSource, TableSource
 from gputree.model import Tree
 from gputree.pruning.cost_complexity import prune_at, pruning_path
@@ -37,6 +38,7 @@ class PostPruning(TreeEstimator):
 
     def prune(self, X_val: Any, y_val: Any) -> Self:
         """A copy after reduced-error pruning on the given rows."""
+        X_val, y_val = in_memory(X_val, y_val)
         predictor, raw = self._fitted(), read_table(X_val)
         model = predictor.model
         kernels = self._kernels(Work(raw.n_rows, raw.n_rows * predictor.steps, raw.gpu, True))

@@ -9,6 +9,7 @@ from scipy.sparse import csr_matrix
 from gputree.backends.arrays import Array
 from gputree.data.placement import to_host
 from gputree.estimators.base import TreeEstimator
+from gputree.estimators.parts import in_memory
 from gputree.estimators.post_pruning import PostPruning
 from gputree.estimators.progress import progress
 from gputree.estimators.settings import seed_of
@@ -30,7 +31,7 @@ class SingleTree(PostPruning, TreeEstimator):
 
     def decision_path(self, X: Any) -> csr_matrix:
         """A sparse (rows, nodes) matrix with a 1 for each node on the way to `apply`'s."""
-        tree, node = self._tree, to_host(self.apply(X))
+        tree, node = self._tree, to_host(*in_memory(self.apply(X)))
         depths = np.repeat(np.arange(len(tree.layers)), [s.stop - s.start for s in tree.layers])
         starts = offsets(depths[node] + 1)
         path, place = np.empty(starts[-1], np.int64), starts[1:] - 1

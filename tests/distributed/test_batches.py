@@ -4,6 +4,7 @@ from pathlib import Path
 from unittest import mock
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -217,3 +218,28 @@ def test_ctrl_c_removes_the_temporary_files(temporary):
 def test_what_needs_the_whole_table_is_refused(name, parameters, reason):
     with pytest.raises(ValueError, match=reason):
         getattr(gputree, name)(**parameters).fit_batches(batches([], X, LABELS))
+
+
+BLANKS = [np.nan, None, pd.NaT, pd.Categorical([None] * 4, ["unused"])]
+
+
+@pytest.mark.parametrize("blank", BLANKS, ids=["nan", "none", "nat", "category"])
+@pytest.mark.parametrize("values", [[1, 2, 3, 4], list("aabb"), [True, True, False, False], None])
+def test_the_type_of_a_blank_column_does_not_matter(blank, values):
+    first = pd.DataFrame({"a": blank}, index=range(4))
+    second = first if values is None else pd.DataFrame({"a": values})
+    whole = (
+        pd.concat([first, first]) if values is None else pd.DataFrame({"a": [None] * 4 + values})
+    )
+    y = [0, 0, 0, 0, 1, 1, 2, 2]
+    estimator = DecisionTreeClassifier(tree_method="hist")
+    estimator.fit_batches(lambda: [(first, y[:4]), (second, y[4:])])
+    assert estimator.model_.same_as(clone(estimator).fit(whole, y).model_)
+
+
+def test_dates_as_labels_may_change_their_unit():
+    cells, days = np.arange(4.0)[:, None], np.array([0, 0, 1, 1], "M8[D]")
+    model = DecisionTreeClassifier().fit_batches(
+        lambda: [(cells, days), (cells, days.astype("M8[ns]"))]
+    )
+    np.testing.assert_array_equal(model.predict(cells), days)

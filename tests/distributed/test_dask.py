@@ -70,6 +70,37 @@ def test_arrays_with_unlike_chunks_and_partitioned_validation_rows(client):
     assert estimator.score(lazy, lazy_y) == whole.score(numbers, y)
 
 
+def test_columns_of_one_parquet_folder_stay_together(client, tmp_path):
+    """Left to itself, Dask joins more files per partition the fewer columns are read."""
+    table = X.assign(z=Z, twice=X["sorted"] * 2)
+    dd.from_pandas(table, npartitions=8).to_parquet(tmp_path)
+    lazy, names = dd.read_parquet(tmp_path), ["sorted", "colour", "count", "gappy"]
+    estimator = DecisionTreeRegressor(tree_method="hist", max_depth=3)
+    whole = clone(estimator).fit(table[names], Z)
+    assert estimator.fit(lazy[names], lazy["z"]).model_.same_as(whole.model_)
+    assert estimator.score(lazy[names], lazy["z"]) == whole.score(table[names], Z)
+    assert estimator.predict(lazy[names]).numblocks == (8,)
+    assert (estimator.decision_path(lazy[names]) != whole.decision_path(table[names])).nnz == 0
+
+
+def test_rows_in_no_fixed_order_keep_their_labels(client):
+    table = X[["count"]].assign(large=X["count"] > 4)
+    lazy = dd.from_pandas(table, npartitions=3).map_partitions(lambda rows: rows.sample(frac=1))
+    cells, labels = lazy[["count"]], lazy["large"]
+    model = DecisionTreeClassifier().fit(cells, labels)
+    assert (model.get_n_leaves(), model.score(cells, labels)) == (2, 1)
+    assert model.prune(cells, labels).get_n_leaves() == 2
+
+
+def test_a_lazy_prediction_is_that_of_the_model_at_the_time(client):
+    estimator = DecisionTreeClassifier(max_depth=2).fit(X, LABELS)
+    expected, lazy = estimator.predict(X), estimator.predict(partitioned(X))
+    estimator.fit(X, X["count"])
+    np.testing.assert_array_equal(lazy.compute(), expected)
+    with pytest.raises(ValueError, match="X has 1 columns, but training had 5"):
+        estimator.predict(partitioned(X[["count"]]))
+
+
 def test_unlike_partitions_are_refused(client):
     with pytest.raises(ValueError, match="same 5 partitions"):
         DecisionTreeRegressor().fit(partitioned(X), dd.from_pandas(Z, npartitions=2))
