@@ -1,4 +1,4 @@
-"""A table on the host, fitted or predicted on the CPU and on the GPU: the size at which the GPU gains."""
+"""A table on the host, on the CPU and on the GPU: the size at which the GPU gains."""
 
 import argparse
 from collections.abc import Iterator

@@ -26,7 +26,7 @@ _HOMES = {
 }
 _MODULES = ("datasets", "metrics")
 
-__all__ = [*_HOMES, *_MODULES]  # noqa: PLE0604
+__all__ = [*_HOMES, *_MODULES]
 
 
 def __getattr__(name: str) -> Any:
