@@ -1,4 +1,4 @@
-"""A table on the host, on the CPU and on the GPU: the size at which the GPU gains."""
+"""A table on the host, fitted on the CPU and on the GPU: the size at which the GPU gains."""
 
 import argparse
 from collections.abc import Iterator
@@ -15,19 +15,14 @@ MODELS: dict[str, dict[str, Any]] = {
     "hist": {"max_depth": 12},
     "exact": {"max_depth": 12, "tree_method": "exact"},
     "boosting": {"family": "GradientBoosting", "n_estimators": 10},
-    "predict": {"max_depth": 12},
-    "predict-boosting": {"family": "GradientBoosting", "max_depth": 6},
 }
-PREDICTOR_ROWS = 30_000
 
 
 def sweep(name: str, options: argparse.Namespace) -> Iterator[Row]:
     trainers = [ours(device=d, n_jobs=options.jobs, **MODELS[name]) for d in ("cpu", "cuda")]
-    models = [t.fit(host_dense(PREDICTOR_ROWS)) for t in trainers if name.startswith("predict")]
     for n_rows in SIZES:
         data = host_dense(round(n_rows * options.scale))
-        jobs = [partial(m, data.X) for m in models] or [partial(t.fit, data) for t in trainers]
-        cpu, gpu = warm_in_turn(jobs, options.repeats)
+        cpu, gpu = warm_in_turn([partial(t.fit, data) for t in trainers], options.repeats)
         yield {
             "Model": name,
             "Rows": len(data.y),

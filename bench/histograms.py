@@ -1,7 +1,6 @@
 """The root histogram on each kernel set, in millions of cells a second.
 
 The bins are already on the device. Copying them and the labels to a GPU is timed apart.
-A call of a millisecond is lost in the cost of waking up, so short calls are timed in bursts.
 """
 
 import argparse
@@ -10,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from bench.measure import burst_seconds
+from bench.measure import warm_in_turn
 from bench.report import Row, add_scale, make_parser, report, rounded
 from gputree.backends.arrays import Arrays
 from gputree.backends.cpu.kernels import CpuKernels
@@ -85,7 +84,7 @@ def measure(n_rows: int, n_features: int, n_classes: int, repeats: int) -> Row:
     on_gpu = len(sets) == len(COLUMNS)
     if on_gpu:
         jobs.append(partial(placed, sets[-1].arrays, binned, targets))
-    seconds = burst_seconds(jobs, repeats)
+    seconds = [runs.median for runs in warm_in_turn(jobs, repeats)]
 
     row: Row = {"rows": n_rows, "features": n_features, "classes": n_classes or "gradients"}
     row |= dict.fromkeys(COLUMNS, NOT_RUN)

@@ -2,19 +2,16 @@
 
 import ctypes
 import gc
-import math
 import re
 import statistics
 import sys
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 PATIENCE = 15.0  # seconds of timed runs after which a job is not repeated
-BURST = 0.02  # seconds
 
 
 @dataclass
@@ -54,19 +51,6 @@ def warm_in_turn(jobs: Sequence[Callable[[], Any]], repeats: int) -> list[Runs]:
     for job in jobs:
         job()
     return in_turn(jobs, repeats)
-
-
-def burst_seconds(jobs: Sequence[Callable[[], Any]], repeats: int) -> list[float]:
-    """Each job's time per call, among calls that follow one another for about BURST seconds."""
-
-    def burst(job: Callable[[], Any], n_calls: int) -> None:
-        for _ in range(n_calls):
-            job()
-
-    counts = [math.ceil(BURST / runs.median) for runs in warm_in_turn(jobs, 1)]
-    bursts = [partial(burst, job, count) for job, count in zip(jobs, counts, strict=True)]
-    timed = in_turn(bursts, repeats)
-    return [runs.median / count for runs, count in zip(timed, counts, strict=True)]
 
 
 def _wait_for_gpu() -> None:

@@ -42,47 +42,24 @@ struct Trees {
       const int64 *level_start, const int *level_code, const int *level_link
 #define TREES (Trees{links, threshold, level_start, level_code, level_link})
 
-// A warp's read of the table touches a cache line for each of its rows. So where rows meet many
-// tests, each thread first copies its `n_columns` cells to shared memory, as (columns, threads).
-// The result holds that one row, whatever row is asked for.
-template <typename Cell>
-__device__ inline FloatBlock copy_row(const FloatBlock& block, int64 row, int n_columns) {
-  extern __shared__ double copies[];
-  const Cell* source = static_cast<const Cell*>(block.cells) + row * block.row_stride;
-  Cell* own = reinterpret_cast<Cell*>(copies) + threadIdx.x;
-  for (int column = 0; column < n_columns; ++column)
-    own[column * blockDim.x] = source[column * block.column_stride];
-  return {own, 0, blockDim.x, block.is_double};
-}
-
-__device__ inline FloatBlock nearest_cells(const FloatBlock& block, int64 row, int n_copied) {
-  if (n_copied == 0) return block;
-  return block.is_double ? copy_row<int64>(block, row, n_copied)
-                         : copy_row<int>(block, row, n_copied);
-}
-
 // `stops` is (rows, trees).
-extern "C" __global__ void apply(BLOCK_PARAMETERS, int64 n_copied, TREE_PARAMETERS, int* stops) {
-  const int64 row = grid_thread();
-  if (row >= n_rows) return;
-  const FloatBlock block = nearest_cells(BLOCK, row, n_copied);
-  for (int64 tree = 0; tree < n_trees; ++tree)
-    stops[row * n_trees + tree] = TREES.descend(block, row, roots[tree]);
+extern "C" __global__ void apply(BLOCK_PARAMETERS, TREE_PARAMETERS, int* stops) {
+  for (int64 row = grid_thread(); row < n_rows; row += grid_threads())
+    for (int64 tree = 0; tree < n_trees; ++tree)
+      stops[row * n_trees + tree] = TREES.descend(BLOCK, row, roots[tree]);
 }
 
 // `values` is (nodes, width). Each tree adds to the `width` outputs after those of the tree before.
-extern "C" __global__ void add_values(BLOCK_PARAMETERS, int64 n_copied, TREE_PARAMETERS,
-                                      const double* values, int64 width, double* scores,
-                                      int64 score_row_stride, int64 output_stride,
-                                      int64 n_outputs) {
-  const int64 row = grid_thread();
-  if (row >= n_rows) return;
-  const FloatBlock block = nearest_cells(BLOCK, row, n_copied);
-  double* own = scores + row * score_row_stride;
-  int64 output = 0;
-  for (int64 tree = 0; tree < n_trees; ++tree) {
-    const double* value = values + TREES.descend(block, row, roots[tree]) * width;
-    for (int64 i = 0; i < width; ++i) own[output++ * output_stride] += value[i];
-    if (output == n_outputs) output = 0;
+extern "C" __global__ void add_values(BLOCK_PARAMETERS, TREE_PARAMETERS, const double* values,
+                                      int64 width, double* scores, int64 score_row_stride,
+                                      int64 output_stride, int64 n_outputs) {
+  for (int64 row = grid_thread(); row < n_rows; row += grid_threads()) {
+    double* own = scores + row * score_row_stride;
+    int64 output = 0;
+    for (int64 tree = 0; tree < n_trees; ++tree) {
+      const double* value = values + TREES.descend(BLOCK, row, roots[tree]) * width;
+      for (int64 i = 0; i < width; ++i) own[output++ * output_stride] += value[i];
+      if (output == n_outputs) output = 0;
+    }
   }
 }
