@@ -10,7 +10,10 @@ from gputree.backends.protocol import Kernels
 
 SMALL_ROWS = 1000  # no table this small waits for a compiler
 SMALL_WORK = 100_000
-GPU_WORK = 40_000_000  # from here the GPU repays the transfer; see docs/performance.md
+# From these sizes, a table on the host is worth copying to a GPU; see docs/performance.md.
+GPU_FIT_WORK = 5_000_000
+GPU_PREDICTION_WORK = 40_000_000
+GPU_TESTS_PER_ROW = 100
 
 
 class Work(NamedTuple):
@@ -19,6 +22,12 @@ class Work(NamedTuple):
     gpu: int | None = None  # where the data is
     predicting: bool = False
     n_trees: int = 1  # they make a compiler worth its wait, but each pays a GPU's launches again
+
+    @property
+    def repays_a_transfer(self) -> bool:
+        if self.predicting:
+            return self.size >= max(GPU_PREDICTION_WORK, GPU_TESTS_PER_ROW * self.n_rows)
+        return self.size >= GPU_FIT_WORK
 
 
 def select_kernels(device: str, kernels: str, n_jobs: int | None, work: Work) -> Kernels:
@@ -52,7 +61,7 @@ def why_no_gpu() -> str:
 def _choose_gpu(device: str, work: Work) -> int | None:
     if device == "cpu":
         return None
-    if device == "auto" and (work.gpu is not None or work.size < GPU_WORK):
+    if device == "auto" and (work.gpu is not None or not work.repays_a_transfer):
         return work.gpu
     gpus = usable_gpus()
     if device in ("auto", "cuda") and gpus:
