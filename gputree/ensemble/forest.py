@@ -88,7 +88,7 @@ class Forest:
             return 1, kernels
         from gputree.backends.cpu.kernels import CpuKernels
 
-        fitting = max(2, SIDE_BY_SIDE_BYTES // (TREE_BYTES_PER_ROW * self.source.n_rows))
+        fitting = max(1, SIDE_BY_SIDE_BYTES // (TREE_BYTES_PER_ROW * self.source.n_rows))
         n_workers = min(kernels.n_threads, self.settings.n_trees, fitting)
         return n_workers, CpuKernels(kernels.n_threads // n_workers)
 

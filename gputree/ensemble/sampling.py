@@ -39,7 +39,13 @@ def subsample(arrays: Arrays, key: int, first_row: int, n_rows: int, share: floa
 
 def bootstrap(arrays: Arrays, key: int, n_rows: int, n_draws: int) -> Array:
     """How often each row comes up in draws with replacement, as int64."""
-    return arrays.count(draws(arrays, key, 0, n_draws, n_rows), n_rows)
+    if arrays.native is not np:
+        return arrays.count(draws(arrays, key, 0, n_draws, n_rows), n_rows)
+    counts = arrays.full(n_rows, 0, arrays.xp.int64)
+    for first in range(0, n_draws, HOST_CHUNK):
+        drawn = draws(arrays, key, first, min(HOST_CHUNK, n_draws - first), n_rows)
+        arrays.add_at(counts, drawn, arrays.xp.ones_like(drawn, dtype=arrays.xp.int64))
+    return counts
 
 
 def columns(key: int, n_features: int, count: int) -> np.ndarray:
