@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gputree.backends.cpu.compiler import frozen, inline, kernel
+from gputree.backends.cpu.compiler import inline, kernel, typed
 from gputree.backends.cpu.lockstep import rewrite, walk_in_lockstep
 from gputree.backends.cpu.pointers import Block, Pointer, byte_offset, cast, pointer, stack
 from gputree.backends.cpu.stops import TASK_ROWS, Results, record
@@ -42,7 +42,7 @@ def is_loaded() -> bool:
 def _run(
     n_threads: int, block: np.ndarray, trees: PackedTrees, nodes: np.ndarray, scores: np.ndarray
 ) -> None:
-    trees, (n_rows, n_features) = PackedTrees(*map(frozen, trees, _DTYPES)), block.shape
+    trees, (n_rows, n_features) = PackedTrees(*map(typed, trees, _DTYPES)), block.shape
     n_trees, n_tasks = len(trees.roots), -(-n_rows // TASK_ROWS)
     results = Results(nodes, scores, trees.value, n_trees, scores.shape[1], trees.value.shape[1])
     n_walks = n_rows * n_trees
@@ -76,29 +76,26 @@ def _level_link(trees: PackedTrees, node: int, code: int) -> int:
 
 
 @inline
-def _link(trees: PackedTrees, node: int, row: Pointer, step: int, form: tuple[bool, bool]) -> int:
-    wide, has_levels = form
+def _link(trees: PackedTrees, node: int, row: Pointer, step: int, wide: bool) -> int:
     links, threshold = trees.links + 4 * node, trees.threshold[node]
     cell = byte_offset(row, links[FEATURE] * step)
     value = cast(cell, np.float64)[0] if wide else np.float64(cell[0])
-    if has_levels and threshold != threshold and value == value:
+    if threshold != threshold and value == value:
         return _level_link(trees, node, int(value))
     return links[RIGHT * (value > threshold) + MISSING * (value != value)]
 
 
 @inline
-def _descend(
-    trees: PackedTrees, root: int, tile: Block, form: tuple[bool, bool], stops: Pointer
-) -> None:
-    """Write `~node` for where each row stops. `form` is (float64 cells, categorical tests)."""
+def _descend(trees: PackedTrees, root: int, tile: Block, wide: bool, stops: Pointer) -> None:
+    """Write `~node` for where each row stops. `wide` cells are float64."""
     walking, at = stack(_LIST_SIZE, np.int32), stack(_LIST_SIZE, np.int32)
     for row in range(tile.n_rows):
         walking[row], at[row] = row, root
     n_walking = tile.n_rows
-    while n_walking:
+    while n_walking > 1:
         for i in range(n_walking):
             cells = byte_offset(tile.corner, walking[i] * tile.row_bytes)
-            at[i] = stops[walking[i]] = _link(trees, at[i], cells, tile.column_bytes, form)
+            at[i] = stops[walking[i]] = _link(trees, at[i], cells, tile.column_bytes, wide)
         for i in range(NARROW_LANES):
             at[n_walking + i] = -1
         n_going_on = 0
@@ -109,6 +106,11 @@ def _descend(
             store(at + n_going_on, compress(links, going_on))
             n_going_on += count_bits(going_on)
         n_walking = n_going_on
+    if n_walking:  # the last row, or a lone one, needs no list
+        node, cells = at[0], byte_offset(tile.corner, walking[0] * tile.row_bytes)
+        while node >= 0:
+            node = _link(trees, node, cells, tile.column_bytes, wide)
+        stops[walking[0]] = node
 
 
 @kernel
@@ -127,8 +129,5 @@ def _traverse(
             n_rows = min(TILE_ROWS, block.n_rows - first)
             tile = Block(corner, n_rows, block.n_columns, block.row_bytes, block.column_bytes)
             for tree in range(out.n_trees):
-                if wide or len(packed.level_code):
-                    _descend(trees, trees.roots[tree], tile, (wide, True), stops)
-                else:  # the commonest form gets a loop without branches
-                    _descend(trees, trees.roots[tree], tile, (False, False), stops)
+                _descend(trees, trees.roots[tree], tile, wide, stops)
                 record(pointer(out), tree, first, n_rows, stops)
