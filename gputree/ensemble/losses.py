@@ -15,6 +15,7 @@ from gputree.data.fixed_point import MAX_WEIGHT_BITS, SUM_BITS, Scales, scale_be
 # For derivatives that cannot pass 1. A GPU adds such small integers with one atomic operation.
 BOUNDED_BITS = 28
 RAREST_SHARE = 2.0**-50  # stands for a class without rows
+CACHED_SCORES = 1 << 14  # on the host, few enough for the temporaries of `exp` to stay in cache
 
 
 class Interval(NamedTuple):
@@ -107,6 +108,14 @@ def weight_bound(scales: Scales) -> float:
 
 def probabilities(arrays: Arrays, scores: Array, n_classes: int) -> Array:
     """(rows, classes), from the scores (rows, scores) of a boosted classifier."""
+    n_rows, step = scores.shape[0], max(1, CACHED_SCORES // scores.shape[1])
+    if arrays.native is not np or n_rows <= step:
+        return _probabilities(arrays, scores, n_classes)
+    parts = (scores[row : min(row + step, n_rows), :] for row in range(0, n_rows, step))
+    return arrays.xp.concat([_probabilities(arrays, part, n_classes) for part in parts])
+
+
+def _probabilities(arrays: Arrays, scores: Array, n_classes: int) -> Array:
     xp = arrays.xp
     if n_classes == 1:
         return xp.ones_like(scores)

@@ -220,3 +220,13 @@ def test_a_round_moves_no_rows_between_host_and_device(kernels, use_kernels):
     assert launches <= 12
     assert waits <= 4
     assert n_bytes < 5000
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_probabilities_of_many_rows_are_those_of_each_row(n_classes):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(40_000, 3))
+    y = (X[:300, 0] * 2).astype(int) % n_classes
+    model = GradientBoostingClassifier(n_estimators=3).fit(X[:300], y)
+    pieces = [model.predict_proba(piece) for piece in np.array_split(X, 11)]
+    assert np.array_equal(model.predict_proba(X), np.concatenate(pieces))
