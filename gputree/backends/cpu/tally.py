@@ -19,6 +19,7 @@ GROUP = FEATURES_PER_WORD
 MAX_BLOCK = 64  # features gathered at once: a cache line of each row
 TILE_ROWS = 2048  # few enough for a count to fit beside a sum of the largest weights
 STRETCH = 32  # rows between one burst of prefetches and the next
+WORDS_AT_ONCE = 4  # copied at each visit to a row
 
 # Strides are off the powers of two, or else equal codes would compete for one set of the cache.
 FEATURE_CELLS = N_BINS + 8
@@ -138,11 +139,16 @@ def gather_codes(
             end = min(begin + STRETCH, n_rows)
             for i in range(end, min(end + STRETCH, n_rows)):
                 prefetch_codes(source, rows[i], first, n_features)
-            for group in range((n_features + GROUP - 1) // GROUP):
+            n_groups, step = (n_features + GROUP - 1) // GROUP, GROUP_CODES // GROUP
+            for group in range(0, n_groups, WORDS_AT_ONCE):
                 start = source.by_row + (first + group * GROUP)
                 words = cast(tile.codes + group * GROUP_CODES, np.uint32)
+                width = n_groups - group
                 for i in range(begin, end):
-                    words[i] = cast(start + rows[i] * row_bytes, np.uint32)[0]
+                    given = cast(start + rows[i] * row_bytes, np.uint32)
+                    for j in range(WORDS_AT_ONCE):
+                        if j < width:
+                            words[j * step + i] = given[j]
         return
     # Columns touch fewer cache lines than rows do only where the rows lie close together.
     by_column = n_features == 1 or 0 < rows[n_rows - 1] - rows[0] < 16 * n_rows
