@@ -2,7 +2,6 @@
 
 import json
 import multiprocessing
-import pickle
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -11,7 +10,15 @@ import pandas as pd
 import pytest
 
 import gputree
-from tests.cart.test_hard_cases import CLOSE_PAIRS, INF, NAN, column, layouts, tree_of
+from tests.cart.test_hard_cases import (
+    CLOSE_PAIRS,
+    INF,
+    NAN,
+    check_a_leaf_for_each_alternating_row,
+    column,
+    layouts,
+    tree_of,
+)
 
 # Settings under which each estimator fits a handful of rows exactly.
 FOREST = {"n_estimators": 2, "bootstrap": False, "max_features": None, "random_state": 0}
@@ -184,16 +191,8 @@ def test_reordered_columns_are_refused(make):
         make().fit(X, [0, 1]).predict(X[["b", "a"]])
 
 
-@pytest.mark.parametrize("make", [ID3])
-def test_a_very_deep_tree_needs_no_recursion(make, tmp_path):
-    X, y = column(range(1100)), np.arange(1100) % 2
-    model = make().fit(X, y)
-    assert model.get_depth() == 1099
-    model.save(tmp_path / "deep.json")
-    for copy in (gputree.load(tmp_path / "deep.json"), pickle.loads(pickle.dumps(model))):
-        assert copy.model_.same_as(model.model_)
-    assert model.prune(X, y).score(X, y) == 1
-    assert gputree.export_text(model).count("class") == 1100
+def test_a_very_deep_tree_needs_no_recursion(tmp_path):
+    check_a_leaf_for_each_alternating_row(ID3(), 1100, tmp_path)
 
 
 @every_kind

@@ -188,16 +188,20 @@ def test_an_identifier_column_is_pooled_with_a_warning(classifier):
     ]
 
 
-@pytest.mark.parametrize("method", ["sprint"])
-def test_a_very_deep_tree_needs_no_recursion(classifier, tmp_path):
-    X, y = column(range(3000)), np.arange(3000) % 2
-    model = classifier().fit(X, y)
-    assert model.get_depth() == 2999
-    model.save(tmp_path / "deep.json")
-    for copy in (gputree.load(tmp_path / "deep.json"), pickle.loads(pickle.dumps(model))):
+def check_a_leaf_for_each_alternating_row(model, n_rows, folder):
+    X, y = column(range(n_rows)), np.arange(n_rows) % 2
+    model.fit(X, y)
+    assert model.get_depth() == n_rows - 1
+    model.save(folder / "deep.json")
+    for copy in (gputree.load(folder / "deep.json"), pickle.loads(pickle.dumps(model))):
         assert copy.model_.same_as(model.model_)
     assert model.prune(X, y).score(X, y) == 1
-    assert gputree.export_text(model).count("class") == 3000
+    assert gputree.export_text(model).count("class") == n_rows
+
+
+@pytest.mark.parametrize("method", ["sprint"])
+def test_a_very_deep_tree_needs_no_recursion(classifier, tmp_path):
+    check_a_leaf_for_each_alternating_row(classifier(), 3000, tmp_path)
 
 
 @pytest.mark.parametrize(
