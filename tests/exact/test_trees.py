@@ -137,3 +137,12 @@ def test_many_threads_and_long_lists_change_nothing(method):
 def test_a_table_with_nothing_to_split_is_a_leaf(kernels, use_kernels, method, X, y):
     with use_kernels(kernels):
         assert DecisionTreeClassifier(tree_method=method).fit(X, y).get_n_leaves() == 1
+
+
+@pytest.mark.parametrize("method", ["sliq", "sprint"])
+def test_a_centred_sum_of_zero_is_an_ordinary_value(kernels, use_kernels, method):
+    x = np.arange(2048.0)
+    with use_kernels(kernels):
+        model = DecisionTreeRegressor(max_depth=2, tree_method=method).fit(x[:, None], 2 * x + 1)
+        predicted = model.predict(x[:, None])
+    np.testing.assert_array_equal(predicted, np.repeat([512.0, 1536.0, 2560.0, 3584.0], 512))

@@ -250,4 +250,5 @@ def _scan(
                     cuts.low[node], cuts.high[node] = ends[0], ends[1]
                     cuts.missing_branch[node] = ends[2]
                     for k in range(n_stats):
-                        cuts.left[node * n_stats + k] = left[place[k]] if totals[k] else 0
+                        absent_class = k < lists.n_classes and totals[k] == 0
+                        cuts.left[node * n_stats + k] = 0 if absent_class else left[place[k]]
