@@ -23,6 +23,7 @@ _HOMES = {
     "export_sql": "export.sql",
     "export_onnx": "export.onnx",
     "export_treelite": "export.treelite",
+    "shap_values": "analysis.shap",
 }
 _MODULES = ("datasets", "metrics")
 

@@ -13,6 +13,7 @@ LAYERS = [
     ["__main__"],
     ["cli"],
     ["estimators", "metrics", "datasets"],
+    ["analysis"],
     ["export"],
     ["distributed"],
     ["ensemble"],

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from gputree import export_sql
-from gputree.export.sql_dialects import DIALECTS
+from gputree.export.sql.dialects import DIALECTS
 from gputree.model import BLEND, Column, Model, Schema
 from tests.export.random_models import (
     AWKWARD,
@@ -209,6 +209,6 @@ def test_refusals_name_the_limit(monkeypatch):
     monkeypatch.setattr(DIALECTS["sqlite"], "max_columns", 5)
     with pytest.raises(ValueError, match="limit in SQLite is 5"):
         export_sql(model, dialect="sqlite")
-    monkeypatch.setattr("gputree.export.sql.MAX_VALUES", 10)
+    monkeypatch.setattr("gputree.export.sql.statement.MAX_VALUES", 10)
     with pytest.raises(ValueError, match="limit for SQL is 10"):
         export_sql(model)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from gputree.export.sql_dialects import Dialect
+from gputree.export.sql.dialects import Dialect
 
 MAX_STEPS = 200
 _MAX_HEIGHT = 200  # of an expression's syntax tree; DuckDB and SQLite stop at 1,000

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from gputree.export.binary import Fork, Leaf, binary_nodes
-from gputree.export.onnx_graph import ML, Graph
+from gputree.export.onnx.graph import ML, Graph
 from gputree.model import Tree
 
 _BRANCH_LEQ, _BRANCH_MEMBER = 0, 6

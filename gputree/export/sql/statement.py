@@ -7,9 +7,9 @@ import numpy as np
 
 from gputree.export.conditions import uses
 from gputree.export.fitted import labels_of, model_of
-from gputree.export.sql_dialects import DIALECTS, Dialect
-from gputree.export.sql_query import BREAK, Expression, Query, compose, indented
-from gputree.export.sql_trees import TreeWriter
+from gputree.export.sql.dialects import DIALECTS, Dialect
+from gputree.export.sql.query import BREAK, Expression, Query, compose, indented
+from gputree.export.sql.trees import TreeWriter
 from gputree.model import BLEND, Model
 from gputree.model.model import BLEND_TIE
 

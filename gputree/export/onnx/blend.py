@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gputree.export.onnx_graph import ML, Graph
+from gputree.export.onnx.graph import ML, Graph
 from gputree.model import BLEND, STOP, Schema, Tree
 
 MAX_DEPTH = 500  # the graph has a few dozen operators for each level

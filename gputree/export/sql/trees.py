@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from gputree.export.conditions import Condition, Interval, exits
-from gputree.export.sql_query import BREAK, Expression, Query, compose, indented
+from gputree.export.sql.query import BREAK, Expression, Query, compose, indented
 from gputree.model import BLEND, STOP, Column, Schema, Tree
 
 

@@ -9,9 +9,9 @@ import numpy as np
 from gputree import __version__
 from gputree.export.conditions import uses
 from gputree.export.fitted import labels_of, model_of
-from gputree.export.onnx_blend import blended_values
-from gputree.export.onnx_graph import IR_VERSION, ML, OPSETS, Graph
-from gputree.export.onnx_trees import tree_values
+from gputree.export.onnx.blend import blended_values
+from gputree.export.onnx.graph import IR_VERSION, ML, OPSETS, Graph
+from gputree.export.onnx.trees import tree_values
 from gputree.model import BLEND, Column, Model, Schema
 from gputree.model.atomic import replacing
 from gputree.model.model import BLEND_TIE
