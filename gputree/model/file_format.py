@@ -11,13 +11,17 @@ import numpy as np
 from gputree.model.atomic import replacing
 from gputree.model.json_values import decode, decode_items, encode, encode_items
 from gputree.model.model import Model
+from gputree.model.optional import decode_optional, encode_optional
 from gputree.model.schema import Column, Schema
 from gputree.model.tree import Tree
 from gputree.model.validation import check_model, require
 
 FORMAT = "gputree"
-VERSION = 1
+VERSION = 2  # which only adds to version 1, so that one reader serves both
 
+_FILE_FIELDS = {"format", "version", "estimator", "parameters", "attributes"}
+_MODEL_FIELDS = {"target", "classes", "named", "columns", "combine", "baseline", "trees"}
+_COLUMN_FIELDS = {"name", "kind", "levels", "pooled"}
 _TREE_ARRAYS = {
     "n_children": np.int32,
     "feature": np.int32,
@@ -53,12 +57,10 @@ def write(contents: ModelFile, path: str | os.PathLike[str]) -> None:
         "target": model.target,
         "classes": encode(model.classes),
         "named": model.schema.named,
-        "columns": [
-            {"name": c.name, "kind": c.kind, "levels": encode(list(c.levels)), "pooled": c.pooled}
-            for c in model.schema.columns
-        ],
+        "columns": list(map(_encode_column, model.schema.columns)),
         "combine": model.combine,
         "baseline": encode_items(model.baseline),
+        **encode_optional(model),
     }
     # A tree at a time, so that a large forest is never held as text.
     with replacing(path) as scratch, scratch.open("w", encoding="ascii", newline="\n") as file:
@@ -69,6 +71,11 @@ def write(contents: ModelFile, path: str | os.PathLike[str]) -> None:
             arrays = {name: encode_items(getattr(tree, name)) for name in _TREE_ARRAYS}
             file.write((",\n" if index else "\n") + _dumps(arrays))
         file.write("\n]}\n")
+
+
+def _encode_column(column: Column) -> dict[str, Any]:
+    fixed = {"name": column.name, "kind": column.kind, "levels": encode(list(column.levels))}
+    return {**fixed, "pooled": column.pooled, **encode_optional(column)}
 
 
 def _dumps(value: Any) -> str:
@@ -100,7 +107,7 @@ def read(path: str | os.PathLike[str]) -> ModelFile:
             f"(version {VERSION}): upgrade gputree"
         )
     try:
-        require(type(version) is int and version == VERSION, f"its version is {version!r}")
+        require(type(version) is int and version >= 1, f"its version is {version!r}")
         model = _read_model(document)
         check_model(model)
         return ModelFile(
@@ -126,6 +133,7 @@ def _read_model(document: dict[str, Any]) -> Model:
             _field(record, "kind", str),
             tuple(decode(_field(record, "levels", list))),
             _field(record, "pooled", bool),
+            **decode_optional(Column, record, _COLUMN_FIELDS),
         )
         for record in _field(document, "columns", list)
     )
@@ -138,6 +146,7 @@ def _read_model(document: dict[str, Any]) -> Model:
         combine=_field(document, "combine", str),
         baseline=decode_items(_field(document, "baseline", list), np.float64, "baseline"),
         target=_field(document, "target", str | None),
+        **decode_optional(Model, document, _FILE_FIELDS | _MODEL_FIELDS),
     )
 
 

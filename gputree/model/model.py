@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 
+from gputree.model.optional import encode_optional
 from gputree.model.schema import Schema
 from gputree.model.tree import Tree
 
@@ -42,6 +43,7 @@ class Model:
             (self.schema, self.combine) == (other.schema, other.combine)
             and np.array_equal(np.asarray(self.classes), np.asarray(other.classes))
             and np.array_equal(self.baseline, other.baseline)
+            and encode_optional(self) == encode_optional(other)
             and len(self.trees) == len(other.trees)
             and all(map(Tree.same_as, self.trees, other.trees))
         )

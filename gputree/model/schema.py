@@ -4,31 +4,62 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
+import numpy as np
+
+from gputree.model.optional import among, optional
+from gputree.model.times import TIME_KINDS, TimeKind, as_seconds, time_text
+
 Level = str | int | float | bool
-Kind = Literal["numeric", "boolean", "datetime", "categorical"]
+Kind = Literal["numeric", "boolean", "datetime", "duration", "time", "categorical", "ordered"]
 
 
 @dataclass(frozen=True)
 class Column:
-    """One feature.
+    """One feature. Trees see every value as a float64, with NaN for missing.
 
-    Trees see every value as a float64, with NaN for missing. A boolean is 0 or 1, and a date or
-    time is seconds since 1970-01-01 UTC. A category is its position in `levels`, which are sorted
-    and of one type; any other category has the code `len(levels)`.
+    - A boolean is 0 or 1.
+    - A datetime is seconds since 1970-01-01 UTC, a time seconds since midnight, and a duration
+      its seconds.
+    - A category is its position in `levels`, which are sorted and of one type. Any other category
+      has the code `len(levels)`.
+    - An ordered category is its position in `levels`, which go from lowest to highest. It is
+      tested against a threshold, like a number, and any other category is missing.
     """
 
     name: str
     kind: Kind = "numeric"
     levels: tuple[Level, ...] = ()
     pooled: bool = False  # training met more levels than it kept, and treated the rest as one
+    # Set if the levels stand for times: ISO text for datetimes, and otherwise seconds.
+    level_kind: TimeKind | None = optional(None, among(*TIME_KINDS))
 
     @property
     def categorical(self) -> bool:
+        """Whether its tests list levels, instead of having a threshold."""
         return self.kind == "categorical"
+
+    @property
+    def coded(self) -> bool:
+        """Whether trees see positions in `levels`."""
+        return self.kind in ("categorical", "ordered")
 
     @cached_property
     def code_of(self) -> dict[Level, int]:
         return {level: code for code, level in enumerate(self.levels)}
+
+    @cached_property
+    def level_values(self) -> tuple[Level, ...]:
+        """The levels, with times of every kind as seconds."""
+        if self.level_kind != "datetime" or not self.levels:
+            return self.levels
+        return tuple(float(as_seconds(np.array(np.datetime64(str(day))))) for day in self.levels)
+
+    @cached_property
+    def level_names(self) -> tuple[str, ...]:
+        """The levels as people write them."""
+        if self.level_kind is None or self.level_kind == "datetime":
+            return tuple(map(str, self.levels))
+        return tuple(time_text(self.level_kind, float(level)) for level in self.levels)
 
 
 @dataclass(frozen=True)
@@ -46,4 +77,4 @@ class Schema:
 
     @cached_property
     def has_categories(self) -> bool:
-        return any(column.categorical for column in self.columns)
+        return any(column.coded for column in self.columns)

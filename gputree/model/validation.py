@@ -1,11 +1,12 @@
 """Checks on a model that comes from outside, since kernels trust every index in it."""
 
 from itertools import pairwise
+from typing import get_args
 
 import numpy as np
 
 from gputree.model.model import Model
-from gputree.model.schema import Column
+from gputree.model.schema import Column, Kind
 from gputree.model.tree import BLEND, STOP, Tree
 
 _TOLERANCE = 1e-6  # sums of weights and of proportions are rounded, far less than this
@@ -37,13 +38,21 @@ def check_model(model: Model) -> None:
 
 def _check_column(column: Column) -> None:
     where = f"column {column.name!r}"
-    known = column.kind in ("numeric", "boolean", "datetime", "categorical")
-    require(known, f"{where} has the unknown kind {column.kind!r}")
-    require(column.categorical or not column.levels, f"{where} has levels but is {column.kind}")
-    types = set(map(type, column.levels))
+    levels = column.levels
+    require(column.kind in get_args(Kind), f"{where} has the unknown kind {column.kind!r}")
+    has_levels = levels or column.level_kind
+    require(column.coded or not has_levels, f"{where} has levels but is {column.kind}")
+    types = set(map(type, levels))
     one_type = len(types) <= 1 and types <= {str, int, float, bool}
     require(one_type, f"the levels of {where} are not all text, integers, floats or booleans")
-    require(_ascending(column.levels), f"the levels of {where} are not sorted and distinct")
+    if column.categorical:
+        require(_ascending(levels), f"the levels of {where} are not sorted and distinct")
+    distinct = len({level for level in levels if level == level}) == len(levels)
+    require(distinct, f"the levels of {where} are not distinct")
+    if column.level_kind:
+        fitting = types <= ({str} if column.level_kind == "datetime" else {int, float})
+        known = fitting and np.isfinite(np.array(column.level_values, float)).all()
+        require(known, f"the levels of {where} are not of the kind {column.level_kind!r}")
 
 
 def _ascending(values: tuple | np.ndarray) -> bool:

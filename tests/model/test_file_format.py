@@ -4,14 +4,16 @@ import copy
 import json
 import math
 import pickle
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
 
 import gputree
-from gputree.model import file_format
+from gputree.model import Column, Schema, file_format
 from gputree.model.json_values import decode, encode
+from gputree.model.optional import among, decode_optional, encode_optional, optional, tuple_of
+from gputree.model.times import time_text
 from tests.export.random_models import KINDS, awkward_rows, chain, random_model, scores_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:X does not have valid feature names")
@@ -143,7 +145,8 @@ def test_other_files_are_refused(contents, path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2}, "newer than this gputree"),
+        ({"version": 3}, "newer than this gputree"),
+        ({"version": 0}, "its version is 0"),
         ({"version": "1"}, "its version is '1'"),
         ({"estimator": "load"}, "which this gputree does not have"),
         ({"estimator": "DecisionTreeRegressor"}, "not those of a DecisionTreeRegressor"),
@@ -169,6 +172,97 @@ def test_damage_is_named(change, message, path):
     path.write_text(json.dumps(document))
     with pytest.raises(ValueError, match=message):
         gputree.load(path)
+
+
+@dataclass(frozen=True)
+class Inner:
+    words: tuple = optional((), tuple_of(str))
+
+
+@dataclass(frozen=True)
+class Outer:
+    name: str
+    link: str = optional("identity", among("identity", "log"))
+    matrix: np.ndarray | None = optional(None, np.ndarray)
+    inner: Inner | None = optional(None, Inner)
+
+
+def test_optional_fields_are_written_only_where_they_differ():
+    assert encode_optional(Outer("a")) == {}
+    text = json.dumps(encode_optional(Outer("a", link="log", matrix=X, inner=Inner(words=("?",)))))
+    found = Outer("a", **decode_optional(Outer, json.loads(text), set()))
+    assert (found.link, found.inner) == ("log", Inner(words=("?",)))
+    np.testing.assert_array_equal(found.matrix, X)
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        {"link": "cube"},
+        {"matrix": [1]},
+        {"inner": 1},
+        {"inner": {"words": {"tuple": [1]}}},
+        {"x": 1},
+    ],
+    ids=str,
+)
+def test_optional_fields_are_checked(record):
+    with pytest.raises(ValueError, match="the field"):
+        decode_optional(Outer, record, set())
+
+
+def with_column(column):
+    return replace(chain(2), schema=Schema((column,), True))
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        Column("x", "duration"),
+        Column("x", "time"),
+        Column("x", "ordered", ("low", "high")),
+        Column("x", "ordered", ("2024-02-06", "2024-02-05T12:30"), level_kind="datetime"),
+    ],
+    ids=repr,
+)
+def test_each_kind_of_column_comes_back(column, path):
+    write(with_column(column), path)
+    assert file_format.read(path).model.schema.columns == (column,)
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        Column("x", "numeric", level_kind="time"),
+        Column("x", "ordered", ("a", "b", "a")),
+        Column("x", "ordered", (math.nan,)),
+        Column("x", "ordered", ("soon",), level_kind="datetime"),
+        Column("x", "ordered", ("noon",), level_kind="time"),
+        Column("x", "ordered", (1,), level_kind="colour"),
+    ],
+    ids=repr,
+)
+def test_an_impossible_column_is_refused(column, path):
+    write(with_column(column), path)
+    with pytest.raises(ValueError, match="damaged"):
+        file_format.read(path)
+
+
+@pytest.mark.parametrize(
+    ("kind", "seconds", "text"),
+    [
+        ("datetime", 86_400, "1970-01-02"),
+        ("datetime", -0.25, "1969-12-31 23:59:59.75"),
+        ("duration", 2 * 86_400 + 4 * 3600, "2 days 04:00:00"),
+        ("duration", -86_400, "-1 day"),
+        ("duration", -0.1, "-00:00:00.1"),
+        ("time", 0, "00:00:00"),
+        ("time", 66_600.25, "18:30:00.25"),
+        ("time", math.inf, "inf"),
+    ],
+)
+def test_times_as_text(kind, seconds, text):
+    assert time_text(kind, seconds) == text
 
 
 def test_any_one_changed_value_is_refused_or_harmless(path):
