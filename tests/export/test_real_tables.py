@@ -109,8 +109,7 @@ def test_a_saved_model(case, tmp_path):
 def test_shap_values_add_up_to_the_prediction(case):
     pytest.importorskip("shap")
     estimator, X, _, answers = case
-    blends = type(estimator).__name__ == "C45Classifier"
-    rows = X[:TRAINING_ROWS].dropna().index[:5] if blends else X.index[-20:]
+    rows = X.index[-20:]
     explanation = shap_values(estimator, X.loc[rows])
     total = explanation.values.sum(axis=1) + explanation.base_values
     if hasattr(estimator, "decision_function"):

@@ -6,8 +6,10 @@ from math import comb
 import numpy as np
 import pytest
 
+import gputree
+from gputree.analysis import shapley
 from gputree.export import shap_values
-from gputree.model import STOP
+from gputree.model import BLEND, STOP, Column, Model, Schema
 from tests.export.random_models import (
     COLUMNS,
     KINDS,
@@ -17,6 +19,7 @@ from tests.export.random_models import (
     random_model,
     scores_of,
     table_of,
+    tree_of,
     way_taken,
 )
 
@@ -29,12 +32,13 @@ FEW = (COLUMNS[0], COLUMNS[2], COLUMNS[4], COLUMNS[5])
 def expected_value(tree, row, known, node=0):
     """The tree's value when only the features in `known` are, and the rest follow the weights."""
     children = tree.children(node)
-    if children and tree.feature[node] not in known:
+    way = way_taken(tree, node, row[tree.feature[node]])
+    if children and (way == BLEND or tree.feature[node] not in known):
         return sum(
             tree.weight[child] / tree.weight[node] * expected_value(tree, row, known, child)
             for child in children
+            if tree.weight[child]
         )
-    way = way_taken(tree, node, row[tree.feature[node]])
     return tree.value[node] if way == STOP else expected_value(tree, row, known, children[way])
 
 
@@ -53,7 +57,7 @@ def brute_force(model, row):
 
 
 @pytest.mark.parametrize("columns", [FEW, COLUMNS[:2]], ids=["categories", "numbers"])
-@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "c45"])
+@pytest.mark.parametrize("kind", KINDS)
 def test_values_are_the_shapley_values(kind, columns):
     model = random_model(kind, 3, n_tests=10, columns=columns)
     matrix = awkward_rows(model, 12)
@@ -65,16 +69,48 @@ def test_values_are_the_shapley_values(kind, columns):
     assert explanation.feature_names == model.schema.names
 
 
-def test_c45_is_explained_unless_a_row_blends():
-    model = random_model("c45", 1, columns=COLUMNS[:2])
-    matrix = np.random.default_rng(0).normal(size=(5, 2))
-    expected = [brute_force(model, row) for row in matrix]
-    np.testing.assert_allclose(shap_values(fitted(model), matrix).values, expected, atol=1e-9)
-    matrix[3, 0] = np.nan
-    with pytest.raises(ValueError, match="row 3 goes down every branch of a test on 'x'"):
-        shap_values(fitted(model), matrix)
+def conjunction(depth):
+    """1 if all of `depth` columns are positive, where each test halves the weight."""
+    nodes = []
+    for level in range(depth):
+        test = {"feature": level, "n_children": 2, "threshold": 0.0, "missing_branch": 0}
+        nodes += [test | {"value": 0, "weight": 0.5**level}, {"value": 0, "weight": 0.5**level / 2}]
+    tree = tree_of([*nodes, {"value": 1, "weight": 0.5**depth}])
+    return Model(Schema(tuple(Column(f"x{j}") for j in range(depth)), False), (tree,), None)
 
 
-def test_a_tree_too_deep_for_shap():
-    with pytest.raises(ValueError, match="deep: set max_depth"):
-        shap_values(fitted(chain(3000)), np.zeros((1, 1)))
+@pytest.mark.parametrize("depth", [1, 2, 90, 600])
+def test_columns_that_play_the_same_part_get_the_same_value_at_any_depth(depth):
+    values = shap_values(fitted(conjunction(depth)), np.ones((1, depth))).values
+    np.testing.assert_allclose(values, (1 - 0.5**depth) / depth, rtol=1e-9)
+
+
+def test_a_fitted_tree_with_many_columns_on_a_path_adds_up():
+    rng = np.random.default_rng(0)
+    X, y = (rng.random((280, 120)) < 0.015).astype(float), rng.integers(0, 3, 280)
+    model = gputree.DecisionTreeClassifier().fit(X, y)
+    assert model.get_depth() > 60
+    found = shap_values(model, X)
+    total = found.base_values + found.values.sum(axis=1)
+    np.testing.assert_allclose(total, model.predict_proba(X), atol=1e-12)
+
+
+def test_a_tree_3000_deep():
+    matrix = np.array([[0.0], [2998], [5000]])
+    found = shap_values(fitted(chain(3000)), matrix)
+    total = found.base_values + found.values[:, 0]
+    np.testing.assert_allclose(total, scores_of(chain(3000), matrix), atol=1e-12)
+
+
+def test_rows_that_stopped_in_training_count_in_the_base_value():
+    X = pl.DataFrame({"a": ["p", "p", "q", None, None], "b": ["u", "v", "u", "u", "v"]})
+    model = gputree.ID3Classifier().fit(X, [0, 0, 1, 1, 1])
+    expected = model.predict_proba(X).mean(axis=0)
+    np.testing.assert_allclose(shap_values(model, X).base_values[0], expected)
+
+
+def test_values_that_do_not_add_up_are_refused(monkeypatch):
+    one_point = shapley._quadrature(1)
+    monkeypatch.setattr(shapley, "_quadrature", lambda _: one_point)
+    with pytest.raises(ValueError, match="miss the prediction by"):
+        shap_values(fitted(conjunction(9)), np.ones((1, 9)))
