@@ -12,20 +12,20 @@ import numpy as np
 from bench.measure import warm_in_turn
 from bench.report import Row, add_scale, make_parser, report, rounded
 from gputree.backends.arrays import Arrays
-from gputree.backends.cpu.kernels import CpuKernels
-from gputree.backends.generic.kernels import GenericKernels
-from gputree.backends.protocol import (
+from gputree.backends.contract.bins import (
     FEATURES_PER_WORD,
     MISSING_BIN,
     N_BINS,
     NO_SLOT,
     Binned,
     HistData,
-    Kernels,
-    Segments,
 )
+from gputree.backends.contract.kernels import Kernels
+from gputree.backends.contract.nodes import Segments
+from gputree.backends.contract.statistics import Layout, Targets
+from gputree.backends.cpu.kernels import CpuKernels
+from gputree.backends.generic.kernels import GenericKernels
 from gputree.backends.select import thread_count, usable_gpus, why_no_gpu
-from gputree.backends.statistics import Layout, Targets
 
 # (rows, features, classes); no classes stands for a gradient and a hessian.
 SWEEPS = {

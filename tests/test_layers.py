@@ -19,11 +19,12 @@ LAYERS = [
     ["ensemble"],
     ["pruning"],
     ["growth"],
+    ["rows"],
     ["data"],
     ["backends"],
     ["model"],
 ]
-KERNEL_SETS = [["backends.cpu", "backends.cuda"], ["backends.generic"]]
+KERNEL_SETS = [["backends.cpu", "backends.cuda"], ["backends.generic"], ["backends.contract"]]
 
 
 def imported_names(path):

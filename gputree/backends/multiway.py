@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gputree.backends.contract.kernels import Kernels
+from gputree.backends.contract.multiway import Thresholds
+from gputree.backends.contract.nodes import Runs
 from gputree.backends.generic import entries, information
-from gputree.backends.generic.runs import CHUNK_CELLS, Runs
-from gputree.backends.protocol import Kernels
+from gputree.backends.generic.runs import CHUNK_CELLS
 
 
 class MultiwayKernels(NamedTuple):
@@ -17,7 +19,7 @@ class MultiwayKernels(NamedTuple):
     entry_runs: Callable[..., Runs]
     count_branches: Callable[..., np.ndarray]
     split_entries: Callable[..., np.ndarray]
-    best_thresholds: Callable[..., information.Thresholds]
+    best_thresholds: Callable[..., Thresholds]
     chunk_cells: int  # how much to pass to one call
     reads_in_place: bool  # whether a call's memory goes by its results and not by its entries
 

@@ -5,8 +5,8 @@ import sys
 from functools import cache
 from typing import NamedTuple
 
+from gputree.backends.contract.kernels import Kernels
 from gputree.backends.generic.kernels import GenericKernels
-from gputree.backends.protocol import Kernels
 
 SMALL_ROWS = 1000  # no table this small waits for a compiler
 SMALL_WORK = 100_000

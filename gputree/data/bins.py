@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gputree.backends.protocol import ABSENT, MISSING_BIN, N_BINS, Binned, Kernels
+from gputree.backends.contract.bins import MISSING_BIN, N_BINS, Binned
+from gputree.backends.contract.kernels import Kernels
+from gputree.backends.contract.nodes import ABSENT
 from gputree.data.sampling import sample_level, sampled_rows
 from gputree.data.table import Table
 from gputree.data.thresholds import midpoint

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from gputree.backends.arrays import Array, Arrays
-from gputree.backends.statistics import Layout, Targets
+from gputree.backends.contract.statistics import Layout, Targets
 from gputree.data.placement import library_of
 
 SUM_BITS = 61  # no sum over all rows reaches 2**SUM_BITS

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from gputree.backends.arrays import Array
-from gputree.backends.protocol import Kernels
+from gputree.backends.contract.kernels import Kernels
 from gputree.data.bins import Bins, Ranges, balanced_groups
 from gputree.data.sketch import EMPTY, Sketch, combined
 from gputree.data.table import Table

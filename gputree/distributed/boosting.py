@@ -1,19 +1,19 @@
-"""Boosting's state, kept beside each part. See `gputree.ensemble.rows`."""
+"""Boosting's state, kept beside each part. See `gputree.ensemble.boosting.rows`."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from gputree.backends.arrays import Array
-from gputree.backends.protocol import Kernels
-from gputree.backends.statistics import Layout
+from gputree.backends.contract.kernels import Kernels
+from gputree.backends.contract.statistics import Layout
 from gputree.data.bins import Bins
 from gputree.data.dataset import Dataset
 from gputree.data.fixed_point import Scales
 from gputree.distributed.batches import Recipe
 from gputree.distributed.part import BinnedPart, Parts, gather_rows
 from gputree.distributed.summed_store import SummedStore
-from gputree.ensemble.parts import TrainingPart, ValidationPart
+from gputree.ensemble.boosting.state import TrainingState, ValidationState
 
 
 class BoostedPart(BinnedPart):
@@ -28,7 +28,7 @@ class BoostedPart(BinnedPart):
         layout: Layout,
     ) -> None:
         super().__init__(kernels, recipes, datasets, bins=bins, scales=scales)
-        self.state = TrainingPart(self, bins, layout, self.y, self.weight, recipes[0].first_row)
+        self.state = TrainingState(self, bins, layout, self.y, self.weight, recipes[0].first_row)
 
 
 class FloatPart:
@@ -50,7 +50,7 @@ class FloatPart:
             cells[first_row : first_row + block.shape[0], :] = arrays.widen(block)
 
         y, weight = gather_rows(arrays, scales.layout, self.n_rows, datasets, keep)
-        self.state = ValidationPart(kernels, cells, y, weight)
+        self.state = ValidationState(kernels, cells, y, weight)
 
     def constants(self) -> list[Array]:
         return [self.state.block, self.state.y, self.state.weight]

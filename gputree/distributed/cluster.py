@@ -16,7 +16,7 @@ from gputree.distributed.worker import Reply, Request, forget, scan_partition, s
 
 
 class Cluster:
-    """See `gputree.distributed.source.Home`. Dask recomputes the partitions of a lost worker."""
+    """A `BatchSource`. Dask recomputes the partitions of a lost worker."""
 
     in_order = False
     pool_bytes = 512 << 20

@@ -7,20 +7,20 @@ import numpy as np
 
 from gputree.backends import select
 from gputree.backends.arrays import Array, Arrays
+from gputree.backends.contract.bins import N_BINS, NO_SLOT, Binned
+from gputree.backends.contract.kernels import Kernels
+from gputree.backends.contract.nodes import Pairs, Runs
+from gputree.backends.contract.statistics import Layout
 from gputree.backends.generic.kernels import joined_on_host
-from gputree.backends.generic.runs import Runs
-from gputree.backends.generic.scan import Pairs
-from gputree.backends.protocol import N_BINS, NO_SLOT, Binned, Kernels
-from gputree.backends.statistics import Layout
 from gputree.data.bins import Bins
 from gputree.data.dataset import Dataset
 from gputree.data.fixed_point import Scales
 from gputree.data.placement import place
 from gputree.distributed.batches import Recipe
-from gputree.growth.row_index import RowIndex
+from gputree.rows.stores.row_index import RowIndex
 
 
-class Backend(NamedTuple):
+class KernelChoice(NamedTuple):
     """The user's wishes, which are met afresh on each machine."""
 
     device: str
@@ -41,7 +41,7 @@ class Part(Protocol):
 
 
 class PartPlan(NamedTuple):
-    backend: Backend
+    choice: KernelChoice
     make: Callable[[Kernels, Sequence[Recipe], Iterable[Dataset]], Part]
     row_bytes: int
     consecutive: bool = False  # whether the rows of a part must follow one another

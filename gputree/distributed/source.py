@@ -8,8 +8,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from gputree.backends.protocol import Kernels
-from gputree.backends.statistics import Layout
+from gputree.backends.contract.kernels import Kernels
+from gputree.backends.contract.statistics import Layout
 from gputree.data.bins import Bins
 from gputree.data.fixed_point import Extent, Scales
 from gputree.data.outcomes import class_weights
@@ -20,16 +20,16 @@ from gputree.data.sketch_bins import bins_from_sketches, merge_columns, sketch_c
 from gputree.data.table import Table
 from gputree.distributed.batches import Batch, BatchSurvey, HoldOut, Labelling, Recipe, survey_batch
 from gputree.distributed.boosting import BoostedPart, FloatPart, States, TrainingStates
-from gputree.distributed.census import Census
-from gputree.distributed.part import Backend, BinnedPart, PartPlan, Parts
+from gputree.distributed.part import BinnedPart, KernelChoice, PartPlan, Parts
 from gputree.distributed.sample import StreamSample, sample_of
 from gputree.distributed.summed_store import SummedStore
-from gputree.growth.tallies import tally_nodes
+from gputree.distributed.survey import TableSurvey
 from gputree.model import Schema, Tree
 from gputree.model.ragged import offsets
+from gputree.rows.tallies import tally_nodes
 
 
-class Home(Protocol):
+class BatchSource(Protocol):
     """Where the batches are."""
 
     in_order: bool  # whether `scan` runs here, one batch after the other
@@ -54,64 +54,68 @@ class Home(Protocol):
 class Surveyed:
     """What a first pass over the batches finds."""
 
-    census: Census
+    survey: TableSurvey
     labelling: Labelling
     sample: StreamSample | None
 
     @classmethod
-    def of(cls, home: Home, labelling: Labelling, categorical_features: Any) -> "Surveyed":
-        census, sample = Census(), StreamSample() if home.in_order else None
+    def of(
+        cls, batches: BatchSource, labelling: Labelling, categorical_features: Any
+    ) -> "Surveyed":
+        survey, sample = TableSurvey(), StreamSample() if batches.in_order else None
         if sample is None:
-            for survey in home.scan(_survey, lambda i: (i + 1, labelling, categorical_features)):
-                census.add(survey)
+            for batch_survey in batches.scan(
+                _survey, lambda i: (i + 1, labelling, categorical_features)
+            ):
+                survey.add(batch_survey)
         else:
-            found = home.scan(survey_batch, lambda i: (i + 1, labelling, categorical_features))
-            for survey, raw, outcomes in found:
-                census.add(survey)
+            found = batches.scan(survey_batch, lambda i: (i + 1, labelling, categorical_features))
+            for batch_survey, raw, outcomes in found:
+                survey.add(batch_survey)
                 sample.add(raw, outcomes)
-        if not census.extent.n_rows:
+        if not survey.extent.n_rows:
             raise ValueError("the batches hold no rows, or only rows whose weight is zero")
-        return cls(census, labelling, sample)
+        return cls(survey, labelling, sample)
 
     @classmethod
     def for_training(
-        cls, home: Home, classify: bool, class_weight: Any, categorical_features: Any
+        cls, batches: BatchSource, classify: bool, class_weight: Any, categorical_features: Any
     ) -> "Surveyed":
-        first = cls.of(home, Labelling(classify), categorical_features)
+        first = cls.of(batches, Labelling(classify), categorical_features)
         if not classify:
-            deviation = float(np.median(first.census.typical_deviations or 0.0))
-            Scales.of(first.census.extent, 0).warn_of_outliers(deviation)
+            deviation = float(np.median(first.survey.typical_deviations or 0.0))
+            Scales.of(first.survey.extent, 0).warn_of_outliers(deviation)
             return first
-        classes, counts = first.census.classes()
+        classes, counts = first.survey.classes()
         if class_weight is None:
             return replace(first, labelling=Labelling(classify, classes))
         labelling = Labelling(classify, classes, class_weights(class_weight, classes, counts))
-        second = cls.of(home, labelling, categorical_features)
-        second.census.checksums = first.census.checksums
+        second = cls.of(batches, labelling, categorical_features)
+        second.survey.checksums = first.survey.checksums
         return second
 
-    def source(self, home: Home, backend: Backend, schema: Schema) -> "PartsSource":
-        census = self.census
-        batches = zip(
-            census.checksums,
-            census.row_counts,
-            offsets(np.array(census.row_counts)).tolist(),
+    def source(self, batches: BatchSource, choice: KernelChoice, schema: Schema) -> "PartsSource":
+        survey = self.survey
+        found = zip(
+            survey.checksums,
+            survey.row_counts,
+            offsets(np.array(survey.row_counts)).tolist(),
             strict=False,
         )
         recipes = [
             Recipe(number, checksum, schema, self.labelling, n_rows, first_row)
-            for number, (checksum, n_rows, first_row) in enumerate(batches, 1)
+            for number, (checksum, n_rows, first_row) in enumerate(found, 1)
         ]
         sample = None if self.sample is None else self.sample.block()
-        return PartsSource(home, backend, recipes, census.target, census.extent, sample)
+        return PartsSource(batches, choice, recipes, survey.target, survey.extent, sample)
 
 
 @dataclass
 class PartsSource:
-    """See `gputree.growth.source.RowSource`."""
+    """See `gputree.rows.source.RowSource`."""
 
-    home: Home
-    backend: Backend
+    batches: BatchSource
+    choice: KernelChoice
     recipes: list[Recipe]
     target: str | None
     _extent: Extent | None = None
@@ -137,11 +141,11 @@ class PartsSource:
     @cached_property
     def kernels(self) -> Kernels:
         """The controller's own, on the CPU."""
-        return self.backend._replace(device="cpu").select()
+        return self.choice._replace(device="cpu").select()
 
     def bins(self, method: str, max_bins: int) -> Bins:
         if method == "approx":
-            sketches = self._scan(_sketch, self.backend, max_bins)
+            sketches = self._scan(_sketch, self.choice, max_bins)
             return bins_from_sketches(self.schema, merge_columns(sketches, max_bins), max_bins)
         sample = self._look_over()[1] if self._sample is None else self._sample
         whole = sample_level(self.n_rows, len(self.schema.columns)) == 0
@@ -150,7 +154,7 @@ class PartsSource:
     def store(self, method: str, max_bins: int, feature_share: float = 1.0) -> SummedStore:
         bins, layout = self.bins(method, max_bins), self.scales.layout
         make = partial(BinnedPart, bins=bins, scales=self.scales)
-        store = self._store(bins, layout, PartPlan(self.backend, make, self._row_bytes(layout)))
+        store = self._store(bins, layout, PartPlan(self.choice, make, self._row_bytes(layout)))
         store.parts.tell(BinnedPart.load_own_targets)
         return store
 
@@ -158,13 +162,13 @@ class PartsSource:
         bins = self.bins("hist", max_bins)
         make = partial(BoostedPart, bins=bins, scales=self.scales, layout=layout)
         row_bytes = self._row_bytes(layout) + 8 * max(self.scales.layout.n_classes, 2)
-        store = self._store(bins, layout, PartPlan(self.backend, make, row_bytes, consecutive=True))
+        store = self._store(bins, layout, PartPlan(self.choice, make, row_bytes, consecutive=True))
         return TrainingStates(store.parts, store)
 
     def validation_parts(self) -> States:
         row_bytes = 8 * (len(self.schema.columns) + max(self.scales.layout.n_classes, 2) + 2)
-        plan = PartPlan(self.backend, partial(FloatPart, scales=self.scales), row_bytes)
-        return States(self.home.parts(self.recipes, plan))
+        plan = PartPlan(self.choice, partial(FloatPart, scales=self.scales), row_bytes)
+        return States(self.batches.parts(self.recipes, plan))
 
     def hold_out(self, seed: int, low: float, high: float) -> list["PartsSource"]:
         sides = []
@@ -177,16 +181,16 @@ class PartsSource:
                     replace(recipe, n_rows=n_rows, first_row=first_row, hold_outs=hold_outs)
                 )
                 first_row += n_rows
-            sides.append(PartsSource(self.home, self.backend, recipes, self.target))
+            sides.append(PartsSource(self.batches, self.choice, recipes, self.target))
         return sides
 
     def tallies(self, tree: Tree) -> np.ndarray:
-        return reduce(add, self._scan(_tally, self.backend, tree, self.scales))
+        return reduce(add, self._scan(_tally, self.choice, tree, self.scales))
 
     def _store(self, bins: Bins, layout: Layout, plan: PartPlan) -> SummedStore:
-        self.home.release()  # the parts of an earlier fold
-        parts = self.home.parts(self.recipes, plan)
-        return SummedStore(self.kernels, parts, bins, layout, self.n_rows, self.home.pool_bytes)
+        self.batches.release()  # the parts of an earlier fold
+        parts = self.batches.parts(self.recipes, plan)
+        return SummedStore(self.kernels, parts, bins, layout, self.n_rows, self.batches.pool_bytes)
 
     def _row_bytes(self, layout: Layout) -> int:
         """Bins in two layouts, the row index, a label, and a float and an integer per amount."""
@@ -199,7 +203,7 @@ class PartsSource:
 
     def _scan(self, function: Callable[..., Any], *arguments: Any) -> Iterator[Any]:
         """`function(batch, recipe, *arguments)` for each batch."""
-        return self.home.scan(function, lambda index: (self.recipes[index], *arguments))
+        return self.batches.scan(function, lambda index: (self.recipes[index], *arguments))
 
 
 def _survey(batch: Batch, *arguments: Any) -> BatchSurvey:
@@ -212,9 +216,9 @@ def _extent_and_sample(batch: Batch, recipe: Recipe, n_all_rows: int) -> tuple[E
 
 
 def _tally(
-    batch: Batch, recipe: Recipe, backend: Backend, tree: Tree, scales: Scales
+    batch: Batch, recipe: Recipe, choice: KernelChoice, tree: Tree, scales: Scales
 ) -> np.ndarray:
-    dataset, kernels = recipe.read(batch), backend.select()
+    dataset, kernels = recipe.read(batch), choice.select()
     arrays, outcomes = kernels.arrays, dataset.outcomes
     with arrays.active():
         weight = None if outcomes.weight is None else place(arrays, outcomes.weight)
@@ -222,8 +226,8 @@ def _tally(
         return tally_nodes(kernels, tree, dataset.table, targets, scales)
 
 
-def _sketch(batch: Batch, recipe: Recipe, backend: Backend, max_bins: int) -> list[Sketch]:
-    dataset, kernels = recipe.read(batch), backend.select()
+def _sketch(batch: Batch, recipe: Recipe, choice: KernelChoice, max_bins: int) -> list[Sketch]:
+    dataset, kernels = recipe.read(batch), choice.select()
     weight = dataset.outcomes.weight
     with kernels.arrays.active():
         weight = None if weight is None else place(kernels.arrays, weight)

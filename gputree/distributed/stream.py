@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from gputree.backends.protocol import Kernels
+from gputree.backends.contract.kernels import Kernels
 from gputree.data.dataset import Dataset
 from gputree.distributed.batches import Batch, Recipe
 from gputree.distributed.part import Part, PartPlan, group
-from gputree.distributed.shelf import Shelf
+from gputree.distributed.spill import SpilledPart
 
 # The shares of the memory limit. The rest is for the batch being read and a part's histograms.
 PART_SHARE = 1 / 8
@@ -26,7 +26,7 @@ Call = tuple[Callable[..., Any], tuple[Any, ...]]
 
 
 class Stream:
-    """See `gputree.distributed.source.Home`."""
+    """See `gputree.distributed.source.BatchSource`."""
 
     in_order = True
 
@@ -39,7 +39,7 @@ class Stream:
         self.source, self.memory_limit = source, memory_limit
         self.pool_bytes = int(memory_limit * POOL_SHARE)
         self._n_batches: int | None = None
-        self._parts: list[ShelvedParts] = []
+        self._parts: list[StreamParts] = []
 
     @property
     def device(self) -> str:
@@ -50,12 +50,12 @@ class Stream:
     ) -> Iterator[Any]:
         return (function(batch, *arguments(index)) for index, batch in enumerate(self._batches()))
 
-    def parts(self, recipes: Sequence[Recipe], plan: PartPlan) -> "ShelvedParts":
-        kernels = plan.backend.select()
+    def parts(self, recipes: Sequence[Recipe], plan: PartPlan) -> "StreamParts":
+        kernels = plan.choice.select()
         resident_bytes = self.memory_limit * RESIDENT_SHARE
         if hasattr(kernels.arrays, "free_bytes"):
             resident_bytes = kernels.arrays.free_bytes() * GPU_RESIDENT_SHARE
-        parts = ShelvedParts(kernels, resident_bytes, plan.row_bytes)
+        parts = StreamParts(kernels, resident_bytes, plan.row_bytes)
         self._parts.append(parts)
         datasets = self._datasets(recipes)
         max_rows = int(self.memory_limit * PART_SHARE / plan.row_bytes)
@@ -95,21 +95,21 @@ class Stream:
         self._n_batches = count
 
 
-class ShelvedParts:
+class StreamParts:
     """See `gputree.distributed.part.Parts`. The first parts stay loaded while memory lasts."""
 
     def __init__(self, kernels: Kernels, resident_bytes: float, row_bytes: int) -> None:
         self.device = kernels.arrays.name
         self._kernels, self._resident_rows = kernels, resident_bytes / row_bytes
         self._folder = tempfile.TemporaryDirectory(prefix="gputree-")
-        self._parts: list[Part | Shelf] = []
+        self._parts: list[Part | SpilledPart] = []
         self._waiting: list[Call] = []
 
     def add(self, part: Part) -> None:
-        shelf = Shelf(self._kernels, Path(self._folder.name, str(len(self._parts))))
-        shelf.put(part)
+        spilled = SpilledPart(self._kernels, Path(self._folder.name, str(len(self._parts))))
+        spilled.put(part)
         self._resident_rows -= part.n_rows
-        self._parts.append(part if self._resident_rows >= 0 else shelf)
+        self._parts.append(part if self._resident_rows >= 0 else spilled)
 
     def tell(self, function: Callable[..., Any], *arguments: Any) -> None:
         self._waiting.append((function, arguments))
@@ -130,10 +130,10 @@ class ShelvedParts:
         waiting, self._waiting = self._waiting, []
         for held in self._parts:
             with self._kernels.arrays.active():
-                part = held.take() if isinstance(held, Shelf) else held
+                part = held.take() if isinstance(held, SpilledPart) else held
                 for change, its_arguments in waiting:
                     change(part, *its_arguments)
                 result = function(part, *arguments)
-                if isinstance(held, Shelf):
+                if isinstance(held, SpilledPart):
                     held.put(part)
             yield result

@@ -5,34 +5,24 @@ from collections.abc import Iterator
 import numpy as np
 
 from gputree.backends.arrays import Arrays
+from gputree.backends.contract.bins import MISSING_BIN, N_BINS, NO_SLOT, Binned, HistData
+from gputree.backends.contract.kernels import Kernels
+from gputree.backends.contract.nodes import Cuts, Pairs, Routing, Runs, Search, Segments, Spread
+from gputree.backends.contract.statistics import Layout, ScanRules, Targets
 from gputree.backends.generic.kernels import joined_on_host, score_runs
-from gputree.backends.generic.runs import CHUNK_CELLS, Runs, chunks
-from gputree.backends.generic.scan import Pairs, describe_runs
-from gputree.backends.protocol import (
-    MISSING_BIN,
-    N_BINS,
-    NO_SLOT,
-    Binned,
-    Cuts,
-    HistData,
-    Kernels,
-    Routing,
-    Search,
-    Segments,
-    Spread,
-)
-from gputree.backends.statistics import Layout, ScanRules, Targets
+from gputree.backends.generic.runs import CHUNK_CELLS, chunks
+from gputree.backends.generic.scan import describe_runs
 from gputree.data.bins import Bins
 from gputree.distributed.part import BinnedPart, Parts
-from gputree.growth.histogram_pool import HistogramPool
-from gputree.growth.store import Children
+from gputree.rows.stores.histogram_pool import HistogramPool
+from gputree.rows.stores.store import Children
 
 SPARSE_ROWS = 64  # up to here a node's histograms travel as their filled bins
 SPARSE_BATCH_CELLS = 1 << 22
 
 
 class SummedStore(HistogramPool):
-    """See `gputree.growth.store.RowStore`. `kernels` are the controller's own, for scanning."""
+    """A `RowStore`. `kernels` are the controller's own, for scanning."""
 
     def __init__(
         self,

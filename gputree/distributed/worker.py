@@ -83,7 +83,7 @@ def forget(token: str) -> None:
 def _build(
     recipes: Sequence[Recipe], plan: PartPlan, partitions: Sequence[Sequence[Any]], n_threads: int
 ) -> Bundle:
-    kernels = plan.backend._replace(n_jobs=plan.backend.n_jobs or n_threads).select()
+    kernels = plan.choice._replace(n_jobs=plan.choice.n_jobs or n_threads).select()
     batches = {
         r.number: Batch(*partition) for r, partition in zip(recipes, partitions, strict=True)
     }

@@ -8,15 +8,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from gputree.backends.arrays import Array
-from gputree.backends.packed import pack
-from gputree.backends.protocol import Kernels
-from gputree.backends.statistics import Layout, Targets
+from gputree.backends.contract.kernels import Kernels
+from gputree.backends.contract.packed import pack
+from gputree.backends.contract.statistics import Layout, Targets
 from gputree.data.fixed_point import Scales
 from gputree.ensemble import sampling
 from gputree.growth.cart import TreeSettings, grow_cart
-from gputree.growth.hist_store import HistStore
-from gputree.growth.source import TableSource
 from gputree.model import Tree
+from gputree.rows.source import TableSource
+from gputree.rows.stores.hist import HistStore
 
 TREE_BYTES_PER_ROW = 64  # what a growing tree holds beside the shared bins, at its peak
 SIDE_BY_SIDE_BYTES = 1 << 30  # past this, further threads work inside trees instead

@@ -13,7 +13,7 @@ from sklearn.utils.validation import validate_data
 
 from gputree.backends import select
 from gputree.backends.arrays import Array
-from gputree.backends.protocol import Kernels
+from gputree.backends.contract.kernels import Kernels
 from gputree.data.columns import NamedColumns
 from gputree.data.dataset import Dataset, Outcomes
 from gputree.data.outcomes import read_labels, read_vector, read_weights
@@ -25,8 +25,8 @@ from gputree.distributed.stream import Stream
 from gputree.estimators import parts, persistence
 from gputree.estimators.parameters import Rule, check_parameters, is_whole
 from gputree.estimators.predictor import Predictor
-from gputree.growth.source import BINNED_METHODS, RowSource, TableSource
 from gputree.model import Model
+from gputree.rows.source import BINNED_METHODS, RowSource, TableSource
 
 MEMORY_LIMIT = 1 << 30
 MAX_EXACT_LEVELS = 4096  # categories per column that the exact methods tell apart

@@ -4,19 +4,19 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from gputree.backends.arrays import Array
-from gputree.backends.generic.boosting import LossKind
-from gputree.backends.protocol import Kernels
+from gputree.backends.contract.boosting import LossKind
+from gputree.backends.contract.kernels import Kernels
 from gputree.data.table import Table
-from gputree.ensemble.boosting import BoostingSettings, boost
-from gputree.ensemble.losses import Loss, probabilities
-from gputree.ensemble.newton_tree import NewtonSettings
+from gputree.ensemble.boosting.loop import BoostingSettings, boost
+from gputree.ensemble.boosting.losses import Loss, probabilities
+from gputree.ensemble.boosting.newton_tree import NewtonSettings
 from gputree.estimators.base import Classifier, Regressor
 from gputree.estimators.ensemble import ENSEMBLE_RULES, Ensemble
 from gputree.estimators.parameters import NONE, Rule, number, one_of, whole
 from gputree.estimators.progress import progress
 from gputree.estimators.settings import feature_count, monotone_directions, row_count, seed_of
-from gputree.growth.source import RowSource
 from gputree.model import Model
+from gputree.rows.source import RowSource
 
 _AMOUNTS = (
     "min_child_weight",

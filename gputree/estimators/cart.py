@@ -8,8 +8,8 @@ from gputree.estimators.parameters import Rule, one_of
 from gputree.estimators.settings import feature_count, tree_settings
 from gputree.estimators.single_tree import SingleTree
 from gputree.growth.cart import grow_cart
-from gputree.growth.source import RowSource
 from gputree.model import Tree
+from gputree.rows.source import RowSource
 
 CLASSIFIER_RULES = {"criterion": one_of("gini", "entropy", "log_loss", "gain_ratio")}
 REGRESSOR_RULES = {"criterion": one_of("squared_error")}

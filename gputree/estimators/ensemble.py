@@ -5,7 +5,7 @@ from typing import Any
 from gputree.backends.arrays import Array
 from gputree.estimators.base import TreeEstimator
 from gputree.estimators.parameters import Rule, one_of, whole
-from gputree.growth.source import BINNED_METHODS
+from gputree.rows.source import BINNED_METHODS
 
 MAX_ESTIMATORS = 1_000_000
 _BINNED = one_of("auto", *BINNED_METHODS)

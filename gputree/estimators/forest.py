@@ -21,9 +21,9 @@ from gputree.estimators.ensemble import ENSEMBLE_RULES, Ensemble
 from gputree.estimators.parameters import FLAG, NONE, Rule, fraction, is_whole, whole
 from gputree.estimators.progress import progress
 from gputree.estimators.settings import seed_of, tree_settings
-from gputree.growth.source import RowSource, TableSource
 from gputree.model import Model
 from gputree.pruning.cost_complexity import prune_at
+from gputree.rows.source import RowSource, TableSource
 
 FOREST_RULES = {
     **ENSEMBLE_RULES,

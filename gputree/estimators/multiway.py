@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
 
-from gputree.backends.statistics import Criterion
+from gputree.backends.contract.statistics import Criterion
 from gputree.estimators.base import Classifier
 from gputree.estimators.parameters import FLAG, Rule, whole
 from gputree.estimators.settings import row_count
@@ -12,10 +12,10 @@ from gputree.growth.c45 import grow_c45
 from gputree.growth.cart import TreeSettings
 from gputree.growth.cases import Cases
 from gputree.growth.id3 import grow_id3
-from gputree.growth.source import RowSource, TableSource
 from gputree.model import Tree
 from gputree.pruning.collapse import collapse
 from gputree.pruning.raising import prune_with_raising
+from gputree.rows.source import RowSource, TableSource
 
 
 class Multiway(Classifier, SingleTree):

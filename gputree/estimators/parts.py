@@ -14,9 +14,9 @@ from gputree.data.columns import NamedColumns, RawColumn
 from gputree.data.outcomes import read_vector, read_weights
 from gputree.data.raw import RawTable, check_columns
 from gputree.distributed.batches import Batch
-from gputree.distributed.part import Backend
-from gputree.distributed.source import Home, PartsSource, Surveyed
-from gputree.growth.source import BINNED_METHODS, RowSource, TableSource
+from gputree.distributed.part import KernelChoice
+from gputree.distributed.source import BatchSource, PartsSource, Surveyed
+from gputree.rows.source import BINNED_METHODS, RowSource, TableSource
 
 if TYPE_CHECKING:
     from gputree.estimators.base import TreeEstimator
@@ -60,39 +60,43 @@ def check_trains_on_parts(estimator: "TreeEstimator") -> None:
 
 
 def fit_parts(
-    estimator: "TreeEstimator", home: Home, X_val: Any, y_val: Any, validation_home: Home | None
+    estimator: "TreeEstimator",
+    batches: BatchSource,
+    X_val: Any,
+    y_val: Any,
+    validation_batches: BatchSource | None,
 ) -> None:
-    """Validation rows are in memory, or in a home of their own."""
+    """Validation rows are in memory, or in batches of their own."""
     method = "hist" if estimator.tree_method == "auto" else estimator.tree_method
     with ExitStack() as cleanup:
-        cleanup.callback(home.release)
+        cleanup.callback(batches.release)
         class_weight = getattr(estimator, "class_weight", None)
         found = Surveyed.for_training(
-            home, estimator._classifies, class_weight, estimator.categorical_features
+            batches, estimator._classifies, class_weight, estimator.categorical_features
         )
-        schema, classes = found.census.schema(estimator.max_bins), found.labelling.classes
-        n_rows = found.census.extent.n_rows
+        schema, classes = found.survey.schema(estimator.max_bins), found.labelling.classes
+        n_rows = found.survey.extent.n_rows
         work = estimator._work(n_rows, len(schema.columns), 0 if classes is None else len(classes))
-        backend = Backend(estimator.device, estimator.kernels, estimator.n_jobs, work)
-        source = found.source(home, backend, schema)
+        choice = KernelChoice(estimator.device, estimator.kernels, estimator.n_jobs, work)
+        source = found.source(batches, choice, schema)
         validation: RowSource | None
-        if validation_home is None:
+        if validation_batches is None:
             factors = found.labelling.class_factors
             validation = estimator._validation_source(source.kernels, source, X_val, y_val, factors)
         else:
-            cleanup.callback(validation_home.release)
-            validation = validation_parts(validation_home, source, found)
+            cleanup.callback(validation_batches.release)
+            validation = validation_parts(validation_batches, source, found)
         estimator._fit_source(source, validation, method, "cpu")
-        estimator.device_ = home.device
+        estimator.device_ = batches.device
 
 
-def validation_parts(home: Home, training: PartsSource, found: Surveyed) -> PartsSource:
+def validation_parts(batches: BatchSource, training: PartsSource, found: Surveyed) -> PartsSource:
     try:
-        surveyed = Surveyed.of(home, found.labelling, None)
-        check_columns(surveyed.census.names, surveyed.census.n_features, training.schema)
+        surveyed = Surveyed.of(batches, found.labelling, None)
+        check_columns(surveyed.survey.names, surveyed.survey.n_features, training.schema)
     except (ValueError, TypeError) as error:
         raise type(error)(f"in the validation rows: {error}") from error
-    return surveyed.source(home, training.backend, training.schema)
+    return surveyed.source(batches, training.choice, training.schema)
 
 
 def outgrows_gpu(estimator: "TreeEstimator", source: TableSource) -> bool:

@@ -15,13 +15,13 @@ from gputree.data.outcomes import class_weights
 from gputree.data.raw import read_table
 from gputree.estimators.base import TreeEstimator
 from gputree.estimators.parts import in_memory
-from gputree.growth.source import RowSource, TableSource
 from gputree.model import Tree
 from gputree.pruning.cost_complexity import prune_at, pruning_path
 from gputree.pruning.mdl import prune_mdl
 from gputree.pruning.pessimistic import prune_pessimistic
 from gputree.pruning.reduced_error import prune_reduced_error
 from gputree.pruning.strength import alpha_by_cross_validation, alpha_by_validation
+from gputree.rows.source import RowSource, TableSource
 
 NEED_CLASSES = ("pessimistic", "mdl")
 READ_VALIDATION_ROWS = ("reduced_error", "cost_complexity")

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from gputree.backends.arrays import Array, Arrays
+from gputree.backends.contract.kernels import Kernels
+from gputree.backends.contract.packed import PackedTrees, pack
 from gputree.backends.generic.blend import blended_values, blends
-from gputree.backends.packed import PackedTrees, pack
-from gputree.backends.protocol import Kernels
 from gputree.data.table import Table
-from gputree.growth.tallies import BLEND_ROWS
 from gputree.model import Model
 from gputree.model.model import BLEND_TIE
+from gputree.rows.tallies import BLEND_ROWS
 
 
 class Predictor:

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
-from gputree.backends.statistics import Criterion
+from gputree.backends.contract.statistics import Criterion
 from gputree.estimators.parameters import is_whole
 from gputree.growth.cart import TreeSettings
-from gputree.growth.source import RowSource
 from gputree.model import Schema
+from gputree.rows.source import RowSource
 
 CRITERIA = {
     "gini": Criterion.GINI,

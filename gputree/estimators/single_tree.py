@@ -13,10 +13,10 @@ from gputree.estimators.parts import in_memory
 from gputree.estimators.post_pruning import PostPruning
 from gputree.estimators.progress import progress
 from gputree.estimators.settings import seed_of
-from gputree.growth.source import RowSource
 from gputree.model import Model, Tree
 from gputree.model.ragged import offsets
 from gputree.model.sklearn_view import SklearnTree
+from gputree.rows.source import RowSource
 
 EXACT_METHOD = "sprint"  # the faster of the two
 MAX_AUTO_EXACT_CELLS = 2_000_000

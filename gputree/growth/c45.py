@@ -7,15 +7,16 @@ from dataclasses import replace
 import numpy as np
 
 from gputree.backends.arrays import HOST
+from gputree.backends.contract.multiway import ANY_GAP, GainRules, Gaps
 from gputree.backends.generic.gains import log2
-from gputree.backends.generic.information import ANY_GAP, GainRules, Gaps, last_to_beat
+from gputree.backends.generic.information import last_to_beat
 from gputree.data.thresholds import midpoint
 from gputree.growth.cart import TreeSettings
 from gputree.growth.cases import TOLERANCE, CaseMeasure, Cases
 from gputree.growth.controller import Controller
-from gputree.growth.multiway_splitter import NO_FEATURE, Candidates, MultiwaySplitter
-from gputree.growth.multiway_store import MultiwayStore
+from gputree.growth.splitters.multiway import NO_FEATURE, Candidates, MultiwaySplitter
 from gputree.model import BLEND, STOP, Tree
+from gputree.rows.stores.multiway import MultiwayStore
 
 MIN_GAP = 1e-5  # between the values on the two sides of a cut
 SIDE_SHARE = 0.1  # of the known cases per class, which each side of a cut needs...

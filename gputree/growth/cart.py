@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gputree.backends.statistics import Criterion, ScanRules
+from gputree.backends.contract.statistics import Criterion, ScanRules
 from gputree.data.fixed_point import Scales
-from gputree.growth.binary_splitter import BinarySplitter
 from gputree.growth.controller import Controller, Grown, Limits
 from gputree.growth.measures import ClassMeasure, Measure, NumberMeasure
-from gputree.growth.store import RowStore
+from gputree.growth.splitters.binary import BinarySplitter
 from gputree.model import Schema
+from gputree.rows.stores.store import RowStore
 
 ROUNDING = 1e-12  # a gain that meets `min_impurity_decrease` on paper is not lost to its last bits
 

@@ -8,11 +8,11 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from gputree.backends.statistics import Layout
+from gputree.backends.contract.statistics import Layout
 from gputree.growth.measures import Measure
 from gputree.growth.nodes import NodeTable, Splits
-from gputree.growth.store import Children, RowStore
 from gputree.model import Schema, Tree
+from gputree.rows.stores.store import Children, RowStore
 
 # Best-first growth tries, at once, this share of the splits that it may still make.
 SPECULATION = 0.25

@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gputree.backends.generic.information import GainRules
+from gputree.backends.contract.multiway import GainRules
 from gputree.growth.cart import TreeSettings
 from gputree.growth.cases import CaseMeasure, Cases
 from gputree.growth.controller import Controller
-from gputree.growth.multiway_splitter import NO_FEATURE, Candidates, MultiwaySplitter
+from gputree.growth.splitters.multiway import NO_FEATURE, Candidates, MultiwaySplitter
 from gputree.model import STOP, Tree
 
 TIE = 1e-12  # gains this close are equal

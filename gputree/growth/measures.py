@@ -6,11 +6,12 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from gputree.backends.arrays import HOST
+from gputree.backends.contract.statistics import Criterion
 from gputree.backends.generic.gains import log2, sum_in_order
-from gputree.backends.statistics import Criterion
 from gputree.data.fixed_point import MAX_EXPONENT, SUM_BITS, Scales
-from gputree.growth.nodes import NodeTable, with_room
-from gputree.growth.store import RowStore
+from gputree.growth.nodes import NodeTable
+from gputree.model.ragged import with_room
+from gputree.rows.stores.store import RowStore
 
 # A node whose range is this much narrower than its parent's is measured again at its own scale.
 NARROW = 2.0**-6

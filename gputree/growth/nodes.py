@@ -4,19 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gputree.backends.protocol import Routing
-from gputree.growth.store import Children
+from gputree.backends.contract.nodes import Routing
 from gputree.model import STOP
-from gputree.model.ragged import offsets, ranges
-
-
-def with_room(array: np.ndarray, size: int) -> np.ndarray:
-    """`array`, or a longer copy of it, with at least `size` rows. New rows are zero."""
-    if size <= len(array):
-        return array
-    longer = np.zeros((max(2 * size, 256), *array.shape[1:]), array.dtype)
-    longer[: len(array)] = array
-    return longer
+from gputree.model.ragged import offsets, ranges, with_room
+from gputree.rows.stores.store import Children
 
 
 class Splits(NamedTuple):

@@ -14,3 +14,12 @@ def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     """The concatenation of `arange(start, start + length)` over all ranges."""
     packed = offsets(lengths)
     return np.arange(packed[-1]) + np.repeat(starts - packed[:-1], lengths)
+
+
+def with_room(array: np.ndarray, size: int) -> np.ndarray:
+    """`array`, or a longer copy of it, with at least `size` rows. New rows are zero."""
+    if size <= len(array):
+        return array
+    longer = np.zeros((max(2 * size, 256), *array.shape[1:]), array.dtype)
+    longer[: len(array)] = array
+    return longer

@@ -1,9 +1,9 @@
 """Reduced-error pruning: a subtree stays only if it beats a leaf on validation rows."""
 
-from gputree.growth.source import RowSource
 from gputree.model import Tree
 from gputree.pruning.bottom_up import cheaper_as_leaf
 from gputree.pruning.validation import Losses
+from gputree.rows.source import RowSource
 
 
 def prune_reduced_error(tree: Tree, validation: RowSource) -> Tree:

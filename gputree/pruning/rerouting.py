@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from gputree.backends.arrays import Array
-from gputree.backends.generic.entries import Forks
+from gputree.backends.contract.multiway import Forks
+from gputree.backends.contract.packed import pack
 from gputree.backends.generic.runs import select, tally
-from gputree.backends.packed import pack
 from gputree.growth.cases import Cases
-from gputree.growth.entry_pool import EntryPool
 from gputree.model import Tree
 from gputree.model.ragged import ranges
+from gputree.rows.stores.entry_pool import EntryPool
 
 
 class Moves(NamedTuple):

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gputree.backends.packed import pack
+from gputree.backends.contract.packed import pack
 from gputree.data.placement import to_host
-from gputree.growth.source import RowSource, TableSource
 from gputree.model import Tree
 from gputree.pruning.bottom_up import not_in_children
 from gputree.pruning.cost_complexity import TIE, Path, pruning_path
 from gputree.pruning.validation import Losses
+from gputree.rows.source import RowSource, TableSource
 
 
 class Trial(NamedTuple):

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gputree.growth.source import RowSource
 from gputree.model import Tree
+from gputree.rows.source import RowSource
 
 
 class Losses(NamedTuple):

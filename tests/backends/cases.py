@@ -4,18 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gputree.backends.protocol import (
-    ABSENT,
-    MISSING_BIN,
-    N_BINS,
-    NO_SLOT,
-    Binned,
-    HistData,
-    Routing,
-    Search,
-    Segments,
-)
-from gputree.backends.statistics import Criterion, Layout, ScanRules, Targets
+from gputree.backends.contract.bins import MISSING_BIN, N_BINS, NO_SLOT, Binned, HistData
+from gputree.backends.contract.nodes import ABSENT, Routing, Search, Segments
+from gputree.backends.contract.statistics import Criterion, Layout, ScanRules, Targets
 from gputree.model import STOP, Tree
 from gputree.model.ragged import offsets
 

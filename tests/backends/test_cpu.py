@@ -13,11 +13,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
+from gputree.backends.contract.packed import pack
+from gputree.backends.contract.statistics import Criterion, Layout
 from gputree.backends.cpu import compiler, lockstep, tally, threads, traverse
 from gputree.backends.cpu.kernels import CpuKernels
 from gputree.backends.generic.kernels import GenericKernels
-from gputree.backends.packed import pack
-from gputree.backends.statistics import Criterion, Layout
 from tests.backends import cases
 from tests.backends.cases import LAYOUTS, case_name
 

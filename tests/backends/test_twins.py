@@ -7,10 +7,11 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from gputree.backends.arrays import HOST
+from gputree.backends.contract.bins import NO_SLOT, Binned
+from gputree.backends.contract.nodes import Segments
+from gputree.backends.contract.packed import pack
+from gputree.backends.contract.statistics import Criterion, Layout
 from gputree.backends.generic.kernels import GenericKernels
-from gputree.backends.packed import pack
-from gputree.backends.protocol import NO_SLOT, Binned, Segments
-from gputree.backends.statistics import Criterion, Layout
 from tests.backends import cases
 from tests.backends.cases import LAYOUTS, SEARCHES, case_name
 

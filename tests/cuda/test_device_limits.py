@@ -5,11 +5,11 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from gputree.backends.arrays import HOST
+from gputree.backends.contract.bins import NO_SLOT
+from gputree.backends.contract.statistics import Criterion, Layout
 from gputree.backends.cuda.histogram import words_per_group
 from gputree.backends.cuda.kernels import MAX_POOL_BYTES, CudaKernels
 from gputree.backends.generic.kernels import GenericKernels
-from gputree.backends.protocol import NO_SLOT
-from gputree.backends.statistics import Criterion, Layout
 from tests.backends import cases
 from tests.support.kernel_sets import require_strict_arrays
 

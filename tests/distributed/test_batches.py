@@ -63,7 +63,7 @@ def test_every_kernel_set_gives_the_regressor_of_the_whole_table(
 ):
     estimator = DecisionTreeRegressor(max_depth=3, tree_method="hist")
     whole = clone(estimator).fit(X, Z, WEIGHT)
-    with use_kernels(kernels), mock.patch("gputree.distributed.shelf.SMALLEST_FILE_CELLS", 64):
+    with use_kernels(kernels), mock.patch("gputree.distributed.spill.SMALLEST_FILE_CELLS", 64):
         estimator.fit_batches(batches(CUTS, X, Z, WEIGHT), memory_limit=memory_limit)
     assert estimator.model_.same_as(whole.model_)
 
@@ -96,7 +96,7 @@ def test_sampled_bin_edges_do_not_depend_on_the_batches(pruning):
 )
 def test_batches_give_the_boosted_model_of_the_whole_table(estimator, y, memory_limit):
     estimator = clone(estimator).set_params(n_estimators=3, max_leaf_nodes=6)
-    with mock.patch("gputree.distributed.shelf.SMALLEST_FILE_CELLS", 256):
+    with mock.patch("gputree.distributed.spill.SMALLEST_FILE_CELLS", 256):
         assert_same_as_whole(estimator, CUTS, X, y, WEIGHT, memory_limit=memory_limit)
 
 

@@ -6,7 +6,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostin
 from sklearn.metrics import log_loss, mean_pinball_loss, mean_squared_error
 
 from gputree import GradientBoostingClassifier, GradientBoostingRegressor
-from gputree.ensemble.parts import TrainingPart
+from gputree.ensemble.boosting.state import TrainingState
 
 
 @pytest.fixture
@@ -104,7 +104,7 @@ def test_training_scores_are_those_that_the_model_predicts(messy, subsample):
         random_state=0,
     )
     with mock.patch.object(
-        TrainingPart, "add_tree", autospec=True, side_effect=TrainingPart.add_tree
+        TrainingState, "add_tree", autospec=True, side_effect=TrainingState.add_tree
     ) as add_tree:
         model.fit(X, messy.multiclass)
     assert np.array_equal(add_tree.call_args.args[0].scores.T, model.decision_function(X))

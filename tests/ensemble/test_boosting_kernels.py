@@ -5,12 +5,13 @@ import pytest
 from scipy.special import expit, logsumexp, softmax
 
 from gputree.backends.arrays import HOST
-from gputree.backends.generic.boosting import BoostingKernels, GradientRule, LossKind, exp
-from gputree.backends.protocol import Segments
+from gputree.backends.contract.boosting import GradientRule, LossKind
+from gputree.backends.contract.nodes import Segments
+from gputree.backends.generic.boosting import BoostingKernels, exp
 from gputree.data.hashing import derive
 from gputree.ensemble import sampling
-from gputree.ensemble.losses import probabilities
-from gputree.ensemble.parts import boosting_kernels
+from gputree.ensemble.boosting.losses import probabilities
+from gputree.ensemble.boosting.state import boosting_kernels
 
 N_ROWS = 17_500  # more than one task on the CPU
 

@@ -4,8 +4,8 @@ import numpy as np
 
 from gputree.data.fixed_point import Extent, Scales
 from gputree.data.table import Table
-from gputree.growth.exact import exact_store
 from gputree.model import Column, Schema
+from gputree.rows.stores.exact import exact_store
 
 
 def mixed_table(rng, n_rows, levels=(3, 12), dtype=np.float64):

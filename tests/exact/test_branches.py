@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 
 from gputree.backends.arrays import HOST
+from gputree.backends.contract.multiway import cumulative_shares
+from gputree.backends.contract.nodes import ABSENT, Pairs, Routing
 from gputree.backends.generic.kernels import GenericKernels, joined_on_host
-from gputree.backends.generic.scan import Pairs
-from gputree.backends.generic.shares import cumulative_shares, share_out
-from gputree.backends.protocol import ABSENT, Routing
-from gputree.growth import sprint_store
-from gputree.growth.store import Children
+from gputree.backends.generic.shares import share_out
 from gputree.model import BLEND, STOP
 from gputree.model.ragged import offsets
+from gputree.rows.stores import sprint
+from gputree.rows.stores.store import Children
 from tests.exact.tables import mixed_table, outcomes, store_of
 
 N_CLASSES = 3
@@ -91,7 +91,7 @@ def test_children_hold_the_right_rows(kernels, method, missing_branch):
 
 
 def test_waiting_nodes_keep_their_rows_and_little_else(monkeypatch):
-    monkeypatch.setattr(sprint_store, "MIN_SHARED_BATCH", 1)
+    monkeypatch.setattr(sprint, "MIN_SHARED_BATCH", 1)
     walk, features = Walk("sprint", GenericKernels(), 1500, BLEND), (6, 5, 4, 2)
     ready, depth, most_entries = np.zeros(1, np.int64), {0: 0}, 0
     while len(ready):

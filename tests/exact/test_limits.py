@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 
 from gputree import DecisionTreeClassifier, DecisionTreeRegressor
+from gputree.backends.contract.lists import Packing
 from gputree.backends.cuda.kernels import CudaKernels
-from gputree.backends.lists import Packing
 from gputree.datasets import make_agrawal
-from gputree.growth import memory, sliq_store, sorted_table
+from gputree.rows import memory
+from gputree.rows.stores import sliq, sorted_table
 from tests.exact.tables import mixed_table, outcomes, store_of
 from tests.support.kernel_sets import make_arrays, make_kernels
 
@@ -33,7 +34,7 @@ def test_the_lists_take_8_bytes_a_cell(method, n_classes):
 def test_a_whole_fit_stays_within_what_it_asks_for(monkeypatch, method, estimator):
     asked = []
     monkeypatch.setattr(sorted_table, "require_memory", lambda _, size, *text: asked.append(size))
-    monkeypatch.setattr(sliq_store, "SCRATCH_ENTRIES", 0)
+    monkeypatch.setattr(sliq, "SCRATCH_ENTRIES", 0)
     X, y = make_agrawal(200_000, function=7, noise=0.05, as_frame=False)
     model = estimator(tree_method=method, max_depth=8, n_jobs=2)
     model.fit(X[:20_000], y[:20_000])  # loads the kernels

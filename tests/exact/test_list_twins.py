@@ -6,13 +6,12 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
+from gputree.backends.contract.nodes import Pairs, Search
+from gputree.backends.contract.statistics import Criterion, ScanRules
 from gputree.backends.generic.kernels import GenericKernels, joined_on_host
-from gputree.backends.generic.scan import Pairs
-from gputree.backends.protocol import Search
-from gputree.backends.statistics import Criterion, ScanRules
 from gputree.data.table import Table
-from gputree.growth.binary_splitter import BinarySplitter
 from gputree.growth.nodes import NodeTable
+from gputree.growth.splitters.binary import BinarySplitter
 from gputree.model import Column, Schema
 from tests.exact.tables import mixed_table, outcomes, store_of
 

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from gputree import DecisionTreeClassifier, DecisionTreeRegressor
 from gputree.datasets import make_agrawal
-from gputree.growth import sliq_store, sprint_store
+from gputree.rows.stores import sliq, sprint
 
 METHODS = ("sliq", "sprint")
 TASKS = {
@@ -53,9 +53,9 @@ def test_both_methods_give_one_tree_on_every_backend(kernels, use_kernels, task)
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("task", TASKS)
 def test_few_values_give_the_histogram_tree_in_any_batches(monkeypatch, method, task):
-    monkeypatch.setattr(sprint_store, "MAX_BATCH_PAIRS", 200)
-    monkeypatch.setattr(sliq_store, "MAX_BATCH_PAIRS", 100)
-    monkeypatch.setattr(sliq_store, "SCRATCH_ENTRIES", 1000)
+    monkeypatch.setattr(sprint, "MAX_BATCH_PAIRS", 200)
+    monkeypatch.setattr(sliq, "MAX_BATCH_PAIRS", 100)
+    monkeypatch.setattr(sliq, "SCRATCH_ENTRIES", 1000)
     (estimator, target, _), (X, z, _) = TASKS[task], frame(1500, 200)
     exact, binned = (
         estimator(tree_method=name, kernels="fused").fit(X, target(z)) for name in (method, "hist")

@@ -6,7 +6,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import gputree
 from gputree import C45Classifier, ID3Classifier, metrics
-from gputree.growth import memory
+from gputree.rows import memory
 from tests.multiway.tables import pd, random_table, tree_of
 
 both = pytest.mark.parametrize("estimator", [C45Classifier, ID3Classifier])

@@ -7,12 +7,13 @@ import pytest
 
 from gputree import C45Classifier, ID3Classifier
 from gputree.backends.arrays import HOST
-from gputree.backends.generic.information import ANY_GAP, GainRules, Gaps, last_to_beat
-from gputree.backends.generic.runs import Runs
-from gputree.backends.generic.shares import cumulative_shares, share_out
+from gputree.backends.contract.multiway import ANY_GAP, GainRules, Gaps, cumulative_shares
+from gputree.backends.contract.nodes import Runs
+from gputree.backends.generic.information import last_to_beat
+from gputree.backends.generic.shares import share_out
 from gputree.backends.multiway import multiway_kernels
 from gputree.datasets import make_agrawal
-from gputree.growth import entry_pool
+from gputree.rows.stores import entry_pool
 from tests.multiway.tables import random_table, tree_of
 from tests.support.kernel_sets import make_kernels
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from gputree.backends.contract.bins import FEATURES_PER_WORD, MISSING_BIN, N_BINS, Binned
 from gputree.backends.cpu.compiler import inline, kernel
 from gputree.backends.cpu.pointers import (
     Block,
@@ -15,7 +16,6 @@ from gputree.backends.cpu.pointers import (
 )
 from gputree.backends.cpu.threads import Work, claimed, run, share
 from gputree.backends.cpu.vectors import count_bits, load, mask_bits
-from gputree.backends.protocol import FEATURES_PER_WORD, MISSING_BIN, N_BINS, Binned
 
 FAN = 16  # a search compares with 16 pivots at once, then with the 16 edges below one pivot
 HALF_FAN = FAN // 2

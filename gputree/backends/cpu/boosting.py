@@ -3,6 +3,8 @@
 import numpy as np
 
 from gputree.backends.arrays import HOST, Array
+from gputree.backends.contract.boosting import GradientRule, LossKind
+from gputree.backends.contract.nodes import Segments
 from gputree.backends.cpu.compiler import frozen, inline, kernel, subroutine, typed
 from gputree.backends.cpu.pointers import Pointer, cast, clear, pointer
 from gputree.backends.cpu.threads import Pieces, Work, claimed, locate, run
@@ -14,11 +16,8 @@ from gputree.backends.generic.boosting import (
     LOG2_E,
     LOWEST_POWER,
     BoostingKernels,
-    GradientRule,
-    LossKind,
 )
 from gputree.backends.generic.gains import LN2, LOG2_SERIES, SQRT_HALF
-from gputree.backends.protocol import Segments
 
 SQUARED_ERROR, QUANTILE, LOGISTIC = map(int, list(LossKind)[:3])
 TILE_ROWS = 1024  # each step is a loop over a tile, simple enough for the compiler to vectorise

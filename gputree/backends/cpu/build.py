@@ -1,5 +1,6 @@
 """The histograms of a block of features over any number of rows, tile by tile."""
 
+from gputree.backends.contract.bins import N_BINS
 from gputree.backends.cpu.compiler import inline, subroutine
 from gputree.backends.cpu.pointers import Pointer, clear, prefetch
 from gputree.backends.cpu.tally import (
@@ -13,7 +14,6 @@ from gputree.backends.cpu.tally import (
     gather_targets,
     prefetch_codes,
 )
-from gputree.backends.protocol import N_BINS
 
 BUILD_ROWS = 1024  # this tile and the next fit the second cache beside the cells
 ADDED_AT_ONCE = 64  # rows between one burst of prefetches and the next

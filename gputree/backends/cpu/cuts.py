@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gputree.backends.contract.bins import MISSING_BIN, N_BINS
+from gputree.backends.contract.statistics import MAX_SUBSET_LEVELS, NO_CUT
 from gputree.backends.cpu.compiler import inline, subroutine
 from gputree.backends.cpu.gains import Parent, judge_cuts
 from gputree.backends.cpu.pointers import Pointer, clear, stack
-from gputree.backends.cpu.runs import RUN_STRIDE, Runs
+from gputree.backends.cpu.runs import RUN_STRIDE, RunSums
 from gputree.backends.cpu.vectors import LANES, load, splat, store, where
-from gputree.backends.protocol import MISSING_BIN, N_BINS
-from gputree.backends.statistics import MAX_SUBSET_LEVELS, NO_CUT
 
 TRIAL_STRIDE = max(N_BINS, 1 << (MAX_SUBSET_LEVELS - 1)) + 8
 
@@ -25,7 +25,7 @@ class Trials(NamedTuple):
 
 
 @inline
-def cell(runs: Runs, statistic: int, run: int) -> int:
+def cell(runs: RunSums, statistic: int, run: int) -> int:
     sums = runs.sums + statistic * RUN_STRIDE
     return sums[run] - (sums[run - 1] if run else 0)
 
@@ -40,7 +40,7 @@ def _first(gains: Pointer, gain: float) -> int:
 
 @inline
 def _best_threshold(
-    parent: Parent, direction: float, runs: Runs, n_runs: int, trials: Trials
+    parent: Parent, direction: float, runs: RunSums, n_runs: int, trials: Trials
 ) -> float:
     best = judge_cuts(parent, direction, runs.sums, RUN_STRIDE, n_runs - 1, trials.gains)
     explains, missing_left = trials.explains, False
@@ -67,7 +67,7 @@ def _best_threshold(
 
 @inline
 def _best_subset(
-    parent: Parent, direction: float, runs: Runs, n_runs: int, trials: Trials
+    parent: Parent, direction: float, runs: RunSums, n_runs: int, trials: Trials
 ) -> float:
     """Cut i sends left the levels whose bits are set in i + 1."""
     for k in range(parent.n_stats):
@@ -87,7 +87,9 @@ def _best_subset(
 
 
 @inline
-def _order_by_mean(parent: Parent, runs: Runs, n_runs: int, statistic: int, order: Pointer) -> None:
+def _order_by_mean(
+    parent: Parent, runs: RunSums, n_runs: int, statistic: int, order: Pointer
+) -> None:
     """A stable sort by counting smaller means, which for so few beats one that branches."""
     mean, place = stack(RUN_STRIDE, np.float64), stack(RUN_STRIDE, np.int64)
     ties = stack(N_BINS, np.int64)
@@ -111,7 +113,7 @@ def _order_by_mean(parent: Parent, runs: Runs, n_runs: int, statistic: int, orde
 
 @subroutine
 def _best_levels(
-    parent: Parent, direction: float, runs: Runs, n_runs: int, trials: Trials
+    parent: Parent, direction: float, runs: RunSums, n_runs: int, trials: Trials
 ) -> float:
     multiclass = parent.rules.n_classes > 2
     if multiclass and n_runs <= MAX_SUBSET_LEVELS:
@@ -135,7 +137,7 @@ def _best_levels(
 
 @inline
 def best_cut(
-    parent: Parent, categorical: bool, direction: float, runs: Runs, n_runs: int, trials: Trials
+    parent: Parent, categorical: bool, direction: float, runs: RunSums, n_runs: int, trials: Trials
 ) -> float:
     if n_runs < 2:
         return NO_CUT

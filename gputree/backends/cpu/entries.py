@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from gputree.backends.contract.bins import MISSING_BIN, N_BINS, Binned
+from gputree.backends.contract.multiway import NO_BRANCH, Destinations, Entries, Forks
+from gputree.backends.contract.nodes import Runs, Segments
 from gputree.backends.cpu.compiler import frozen, inline, kernel, typed
 from gputree.backends.cpu.pointers import Pointer, clear, pointer, prefetch
 from gputree.backends.cpu.threads import Work, claimed, run
-from gputree.backends.generic.entries import NO_BRANCH, Entries, Forks, Outlets
-from gputree.backends.generic.runs import Runs
-from gputree.backends.protocol import MISSING_BIN, N_BINS, Binned, Segments
 from gputree.model.ragged import offsets
 
 NO_VALUE = np.nan  # as the code for missing in a column of floats, it equals nothing
@@ -52,12 +52,12 @@ def split_entries(
     entries: Entries,
     segments: Segments,
     forks: Forks,
-    outlets: Outlets,
+    destinations: Destinations,
     n_classes: int,
 ) -> np.ndarray:
-    totals = np.zeros((len(outlets.start), n_classes + 1), np.int64)
+    totals = np.zeros((len(destinations.start), n_classes + 1), np.int64)
     work = Work(n_threads, len(forks.feature), 5 * segments.length.sum())
-    run(_split_entries, work, *_routing(columns, entries, segments, forks), outlets, totals)
+    run(_split_entries, work, *_routing(columns, entries, segments, forks), destinations, totals)
     return totals
 
 
@@ -197,10 +197,14 @@ def _split_entries(
     feature: np.ndarray,
     threshold: np.ndarray,
     first_child: np.ndarray,
-    all_outlets: Outlets,
+    all_outlets: Destinations,
     totals: np.ndarray,
 ) -> None:
-    entries, outlets, n_classes = pointer(all_entries), pointer(all_outlets), totals.shape[1] - 1
+    entries, destinations, n_classes = (
+        pointer(all_entries),
+        pointer(all_outlets),
+        totals.shape[1] - 1,
+    )
     for node in claimed(tasks):
         column, start = pointer(columns) + feature[node] * columns.shape[1], segments.start[node]
         first, stop, cut = first_child[node], first_child[node + 1], threshold[node]
@@ -209,10 +213,14 @@ def _split_entries(
             weight = entries.weight[entry]
             if branch != NO_BRANCH:
                 total = pointer(totals) + (first + branch) * (n_classes + 1)
-                _append(entries, entry, weight, outlets.start[first + branch], total, n_classes)
+                _append(
+                    entries, entry, weight, destinations.start[first + branch], total, n_classes
+                )
                 continue
             for child in range(first, stop):
-                part = int(weight * outlets.after[child]) - int(weight * outlets.before[child])
+                part = int(weight * destinations.after[child]) - int(
+                    weight * destinations.before[child]
+                )
                 if part:
                     total = pointer(totals) + child * (n_classes + 1)
-                    _append(entries, entry, part, outlets.start[child], total, n_classes)
+                    _append(entries, entry, part, destinations.start[child], total, n_classes)

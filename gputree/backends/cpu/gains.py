@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gputree.backends.contract.statistics import NO_CUT, Criterion, ScanRules
 from gputree.backends.cpu.compiler import inline, subroutine
 from gputree.backends.cpu.pointers import Pointer
 from gputree.backends.cpu.vectors import (
@@ -26,7 +27,6 @@ from gputree.backends.cpu.vectors import (
     where,
 )
 from gputree.backends.generic.gains import LOG2_SERIES, SQRT_HALF
-from gputree.backends.statistics import NO_CUT, Criterion, ScanRules
 
 GINI = int(Criterion.GINI)
 GAIN_RATIO = int(Criterion.GAIN_RATIO)

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from gputree.backends.contract.bins import N_BINS, NO_SLOT, HistData
+from gputree.backends.contract.nodes import Segments
 from gputree.backends.cpu.build import build
 from gputree.backends.cpu.compiler import kernel, typed
 from gputree.backends.cpu.pointers import clear, copy, pointer, stack
@@ -14,7 +16,6 @@ from gputree.backends.cpu.tally import (
     tile_at,
 )
 from gputree.backends.cpu.threads import Pieces, Work, claimed, locate, lock, run, unlock
-from gputree.backends.protocol import N_BINS, NO_SLOT, HistData, Segments
 
 MAX_PIECE_ROWS = 1 << 20
 _LOCK, _STARTED = range(2)

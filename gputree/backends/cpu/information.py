@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gputree.backends.contract.multiway import ANY_GAP, GainRules, Gaps, Thresholds
+from gputree.backends.contract.nodes import Runs
 from gputree.backends.cpu.compiler import frozen, inline, kernel, subroutine, typed
 from gputree.backends.cpu.gains import x_log2_x
 from gputree.backends.cpu.pointers import Pointer, pointer, stack
 from gputree.backends.cpu.threads import Work, claimed, run
 from gputree.backends.cpu.vectors import LANES, Vector, lane, load, splat, store, to_float, where
-from gputree.backends.generic.information import ANY_GAP, GainRules, Gaps, Thresholds
-from gputree.backends.generic.runs import Runs
 
 BATCH = 128  # cuts whose gains are worked out together
 

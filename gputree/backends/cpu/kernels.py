@@ -3,15 +3,16 @@
 import numpy as np
 
 from gputree.backends.arrays import HOST, Array
+from gputree.backends.contract.bins import Binned, HistData
+from gputree.backends.contract.nodes import Cuts, Routing, Search, Segments, Spread
+from gputree.backends.contract.packed import PackedTrees
+from gputree.backends.contract.statistics import Layout, ScanRules, Targets
 from gputree.backends.cpu import binning, histogram, node_rows, scan, traverse
 from gputree.backends.generic.kernels import GenericKernels
-from gputree.backends.packed import PackedTrees
-from gputree.backends.protocol import Binned, Cuts, HistData, Routing, Search, Segments, Spread
-from gputree.backends.statistics import Layout, ScanRules, Targets
 
 
 class CpuKernels(GenericKernels):
-    """See `gputree.backends.protocol.Kernels`. Any number of threads may call one set at once."""
+    """Any number of threads may call one set at once."""
 
     family = "numba"
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from gputree.backends.contract.lists import NOWHERE, Copies, Families, Lists, Offspring
+from gputree.backends.contract.nodes import ABSENT, Routing, Segments
 from gputree.backends.cpu.compiler import inline, kernel, typed
 from gputree.backends.cpu.list_reader import AHEAD, Reader, add_entry, code_of, label_of, row_of
 from gputree.backends.cpu.pointers import Pointer, atomic_add, cast, copy, pointer, prefetch
 from gputree.backends.cpu.threads import Work, claimed, run
-from gputree.backends.lists import NOWHERE, Copies, Families, Lists, Offspring
-from gputree.backends.protocol import ABSENT, Routing, Segments
 from gputree.model import BLEND
 
 TASKS_PER_THREAD = 16
@@ -18,12 +18,12 @@ def deal(
     n_threads: int,
     lists: Lists,
     features: np.ndarray,
-    tickets: np.ndarray,
+    class_list: np.ndarray,
     places: Segments,
     out: np.ndarray,
 ) -> None:
     work = Work(n_threads, len(features), 3 * len(features) * lists.n_rows, len(places.length))
-    run(_deal, work, Reader.of(lists), typed(features), tickets, typed(places.start), out)
+    run(_deal, work, Reader.of(lists), typed(features), class_list, typed(places.start), out)
 
 
 def partition(
@@ -101,18 +101,18 @@ def _deal(
     start: np.ndarray,
     dealt: np.ndarray,
 ) -> None:
-    lists, tickets, out = pointer(reader), pointer(all_tickets), pointer(dealt)
+    lists, class_list, out = pointer(reader), pointer(all_tickets), pointer(dealt)
     cursor, n_rows, n_leaves = pointer(scratch), len(all_tickets), start.shape[1]
     for task in claimed(tasks):
         copy(cursor, pointer(start) + task * n_leaves, n_leaves)
         entries = lists.entries + lists.list_start[features[task]]
         for i in range(n_rows):
-            prefetch(tickets + row_of(lists, entries[min(i + AHEAD, n_rows - 1)]))
-            ticket = tickets[row_of(lists, entries[i])]
-            at = NOWHERE if ticket == NOWHERE else cursor[ticket >> lists.row_shift]
+            prefetch(class_list + row_of(lists, entries[min(i + AHEAD, n_rows - 1)]))
+            leaf_label = class_list[row_of(lists, entries[i])]
+            at = NOWHERE if leaf_label == NOWHERE else cursor[leaf_label >> lists.row_shift]
             if at != NOWHERE:
-                out[at] = entries[i] | label_of(lists, ticket)
-                cursor[ticket >> lists.row_shift] = at + 1
+                out[at] = entries[i] | label_of(lists, leaf_label)
+                cursor[leaf_label >> lists.row_shift] = at + 1
 
 
 @kernel

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gputree.backends.contract.lists import Lists
 from gputree.backends.cpu.compiler import frozen, inline, subroutine, typed
 from gputree.backends.cpu.pointers import Pointer, prefetch, stack
-from gputree.backends.cpu.runs import RUN_STRIDE, Runs
-from gputree.backends.lists import Lists
+from gputree.backends.cpu.runs import RUN_STRIDE, RunSums
 
 AHEAD = 32  # entries between asking for a row's amounts and using them
 COUNTER_BITS = RUN_STRIDE.bit_length()
@@ -76,7 +76,11 @@ def add_entry(lists: Reader, entry: int, first: Pointer, last: Pointer, stride: 
 
 @inline
 def _extend_narrow(
-    lists: Reader, form: tuple[bool, bool], entries: Pointer, span: tuple[int, int, int], runs: Runs
+    lists: Reader,
+    form: tuple[bool, bool],
+    entries: Pointer,
+    span: tuple[int, int, int],
+    runs: RunSums,
 ) -> int:
     """Two classes or a number: the sums stay in registers, and no branch depends on the data."""
     (two_classes, weighted), (count, available, run) = form, span
@@ -108,7 +112,7 @@ def _extend_narrow(
 
 @inline
 def _extend_packed(
-    lists: Reader, classes: Classes, entries: Pointer, count: int, run: int, runs: Runs
+    lists: Reader, classes: Classes, entries: Pointer, count: int, run: int, runs: RunSums
 ) -> int:
     """A few classes without weights: one register holds all their counters."""
     by_run, first, code = stack(RUN_STRIDE, np.int64), run, runs.code[run]
@@ -129,7 +133,7 @@ def _extend_packed(
 
 @inline
 def _extend_wide(
-    lists: Reader, classes: Classes, entries: Pointer, count: int, run: int, runs: Runs
+    lists: Reader, classes: Classes, entries: Pointer, count: int, run: int, runs: RunSums
 ) -> int:
     running, last, i = classes.running, classes.running + (classes.n_stats - 1), 0
     for k in range(classes.n_stats):
@@ -148,7 +152,7 @@ def _extend_wide(
 
 
 @inline
-def begin_runs(lists: Reader, classes: Classes, first_entry: int, runs: Runs) -> None:
+def begin_runs(lists: Reader, classes: Classes, first_entry: int, runs: RunSums) -> None:
     runs.code[0] = code_of(lists, first_entry)
     for k in range(classes.n_stats):
         runs.sums[k * RUN_STRIDE] = 0
@@ -156,7 +160,7 @@ def begin_runs(lists: Reader, classes: Classes, first_entry: int, runs: Runs) ->
 
 @subroutine
 def extend_runs(
-    lists: Reader, classes: Classes, entries: Pointer, span: tuple[int, int, int], runs: Runs
+    lists: Reader, classes: Classes, entries: Pointer, span: tuple[int, int, int], runs: RunSums
 ) -> int:
     """Add entries to the last run and to new ones, and return the number of the new last run.
 

@@ -2,15 +2,13 @@
 
 import numpy as np
 
+from gputree.backends.contract.lists import Lists
+from gputree.backends.contract.nodes import Pairs, RunChunks, Runs, Segments
 from gputree.backends.cpu.compiler import kernel, typed
 from gputree.backends.cpu.list_reader import AHEAD, Reader, add_entry, code_of, label_of, row_of
 from gputree.backends.cpu.pointers import cast, clear, pointer, prefetch
 from gputree.backends.cpu.threads import Work, claimed, run
-from gputree.backends.generic.kernels import RunChunks
-from gputree.backends.generic.runs import Runs, chunks
-from gputree.backends.generic.scan import Pairs
-from gputree.backends.lists import Lists
-from gputree.backends.protocol import Segments
+from gputree.backends.generic.runs import chunks
 from gputree.model.ragged import offsets
 
 CHUNK_CELLS = 1 << 19

@@ -4,16 +4,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gputree.backends.contract.bins import N_BINS
+from gputree.backends.contract.lists import Lists
+from gputree.backends.contract.nodes import ABSENT, Cuts, Search, Segments
+from gputree.backends.contract.statistics import NO_CUT, ScanRules
 from gputree.backends.cpu.compiler import frozen, inline, kernel, subroutine, typed
 from gputree.backends.cpu.cuts import TRIAL_STRIDE, Trials, best_cut, cell
 from gputree.backends.cpu.gains import Parent, Rules, judge_cuts, parent_of
 from gputree.backends.cpu.list_reader import Classes, Reader, begin_runs, code_of, extend_runs
 from gputree.backends.cpu.pointers import Pointer, pointer, stack
-from gputree.backends.cpu.runs import RUN_STRIDE, Runs
+from gputree.backends.cpu.runs import RUN_STRIDE, RunSums
 from gputree.backends.cpu.threads import Work, claimed, run
-from gputree.backends.lists import Lists
-from gputree.backends.protocol import ABSENT, N_BINS, Cuts, Search, Segments
-from gputree.backends.statistics import NO_CUT, ScanRules
 from gputree.model.ragged import offsets
 
 MAX_RUNS = N_BINS  # judged at once; a category with more in one node is left to the generic scan
@@ -41,7 +42,7 @@ class Room(NamedTuple):
     """A thread's working space."""
 
     classes: Classes
-    runs: Runs
+    runs: RunSums
     trials: Trials
     missing: Pointer  # the statistics of the missing values
     left: Pointer  # those of the best cut's left side
@@ -213,7 +214,7 @@ def _scan(
 ) -> None:
     lists, batch, cuts = pointer(reader), pointer(search), pointer(described)
     n_stats, explains = lists.n_stats, len(level_start) > 0
-    runs = Runs(stack(RUN_STRIDE, np.int64), pointer(scratch))
+    runs = RunSums(stack(RUN_STRIDE, np.int64), pointer(scratch))
     tried = runs.sums + (n_stats + 1) * RUN_STRIDE
     trials = Trials(tried, stack(TRIAL_STRIDE, np.float64), stack(N_BINS, np.int64), explains)
     kept, ends = tried + (n_stats + 1) * TRIAL_STRIDE, stack(3, np.int64)

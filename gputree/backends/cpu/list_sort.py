@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gputree.backends.contract.lists import Lists
 from gputree.backends.cpu.compiler import frozen, kernel
 from gputree.backends.cpu.pointers import cast, pointer, stack
 from gputree.backends.cpu.threads import WORTH_A_THREAD, share
-from gputree.backends.lists import Lists
 from gputree.model.ragged import ranges
 
 TILE_CELLS, MIN_TILE_ROWS = 1 << 16, 128  # transposed at once, within the cache

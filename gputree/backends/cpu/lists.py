@@ -3,17 +3,15 @@
 import numpy as np
 
 from gputree.backends.arrays import HOST, Array
+from gputree.backends.contract.lists import Copies, Families, Lists, Offspring
+from gputree.backends.contract.nodes import Cuts, Pairs, Routing, RunChunks, Search, Segments
+from gputree.backends.contract.statistics import ScanRules
 from gputree.backends.cpu import list_moves, list_runs, list_scan, list_sort
-from gputree.backends.generic.kernels import RunChunks
 from gputree.backends.generic.lists import GenericListKernels
-from gputree.backends.generic.scan import Pairs
-from gputree.backends.lists import Copies, Families, Lists, Offspring
-from gputree.backends.protocol import Cuts, Routing, Search, Segments
-from gputree.backends.statistics import ScanRules
 
 
 class CpuListKernels(GenericListKernels):
-    """See `gputree.backends.lists.ListKernels`."""
+    """See `gputree.backends.contract.lists.ListKernels`."""
 
     def __init__(self, n_threads: int) -> None:
         super().__init__(HOST)
@@ -29,9 +27,9 @@ class CpuListKernels(GenericListKernels):
         return list_sort.sort(self.n_threads, values, labels, lists)
 
     def deal(
-        self, lists: Lists, features: np.ndarray, tickets: Array, places: Segments, out: Array
+        self, lists: Lists, features: np.ndarray, class_list: Array, places: Segments, out: Array
     ) -> None:
-        list_moves.deal(self.n_threads, lists, features, tickets, places, out)
+        list_moves.deal(self.n_threads, lists, features, class_list, places, out)
 
     def runs(self, lists: Lists, segments: Segments, pairs: Pairs) -> RunChunks:
         return list_runs.runs(self.n_threads, lists, segments, pairs)

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gputree.backends.contract.packed import FEATURE, LEFT, MISSING, RIGHT, PackedTrees
 from gputree.backends.cpu.compiler import inline, kernel
 from gputree.backends.cpu.pointers import Block, Pointer, byte_offset, pointer, stack
 from gputree.backends.cpu.stops import TASK_ROWS, Results, record
 from gputree.backends.cpu.threads import claimed
 from gputree.backends.cpu.vectors import load, reinterpret, store, where
-from gputree.backends.packed import FEATURE, LEFT, MISSING, RIGHT, PackedTrees
 from gputree.model.ragged import offsets
 
 ABREAST = 8  # keys are laid out as (rows / ABREAST, key columns, ABREAST)

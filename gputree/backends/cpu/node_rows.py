@@ -2,21 +2,14 @@
 
 import numpy as np
 
+from gputree.backends.contract.bins import MISSING_BIN, N_BINS, HistData
+from gputree.backends.contract.nodes import ABSENT, Routing, Segments, Spread
+from gputree.backends.contract.statistics import Targets
 from gputree.backends.cpu.compiler import frozen, inline, kernel, typed
 from gputree.backends.cpu.pointers import Pointer, atomic_add, cast, copy, pointer, stack
 from gputree.backends.cpu.tally import target_arrays
 from gputree.backends.cpu.threads import Pieces, Work, claimed, locate, lock, run, unlock
 from gputree.backends.cpu.vectors import NARROW_LANES, compress, count_bits, load, mask_bits, store
-from gputree.backends.protocol import (
-    ABSENT,
-    MISSING_BIN,
-    N_BINS,
-    HistData,
-    Routing,
-    Segments,
-    Spread,
-)
-from gputree.backends.statistics import Targets
 
 PIECE_ROWS = 1 << 15
 

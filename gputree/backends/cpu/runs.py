@@ -1,21 +1,21 @@
-"""Runs: the codes that a feature has in a node, with running sums of their statistics."""
+"""RunSums: the codes that a feature has in a node, with running sums of their statistics."""
 
 from typing import NamedTuple
 
 import numpy as np
 
+from gputree.backends.contract.bins import N_BINS
 from gputree.backends.cpu.compiler import inline
 from gputree.backends.cpu.gains import Parent
 from gputree.backends.cpu.pointers import Pointer, clear, stack
 from gputree.backends.cpu.tally import CLASS_CELLS, GROUP, Source
 from gputree.backends.cpu.vectors import LANES, load, lowest_bit, mask_bits, splat, store
-from gputree.backends.protocol import N_BINS
 
 RUN_STRIDE = N_BINS + 8
 _BYTE_LANES = 32
 
 
-class Runs(NamedTuple):
+class RunSums(NamedTuple):
     code: Pointer
     sums: Pointer  # (statistics, RUN_STRIDE): the sum up to and including each run
 
@@ -59,7 +59,7 @@ def _codes_in_tile(tile_codes: Pointer, n_rows: int, codes: Pointer) -> int:
 
 
 @inline
-def histogram_runs(parent: Parent, histogram: Pointer, starts: Pointer, runs: Runs) -> int:
+def histogram_runs(parent: Parent, histogram: Pointer, starts: Pointer, runs: RunSums) -> int:
     """The parent's statistic k is at `histogram + starts[k]`. Returns the number of runs."""
     counted = parent.rules.weighted or not parent.rules.n_classes
     first = parent.n_stats - 1 if counted else 0
@@ -80,7 +80,7 @@ def tile_runs(
     n_rows: int,
     cells: Pointer,
     starts: Pointer,
-    runs: Runs,
+    runs: RunSums,
 ) -> int:
     """Empty the cells that one tile filled. The parent's class k is at `cells + starts[k]`."""
     n_classes = parent.n_sums if source.n_classes else 0

@@ -4,12 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gputree.backends.contract.bins import MISSING_BIN, N_BINS, NO_SLOT, HistData
+from gputree.backends.contract.nodes import ABSENT, Cuts, Search, Segments
+from gputree.backends.contract.statistics import ScanRules
 from gputree.backends.cpu.build import build
 from gputree.backends.cpu.compiler import frozen, inline, kernel, typed
 from gputree.backends.cpu.cuts import TRIAL_STRIDE, Trials, best_cut, cell
 from gputree.backends.cpu.gains import Parent, Rules, parent_of
 from gputree.backends.cpu.pointers import Pointer, clear, pointer, stack
-from gputree.backends.cpu.runs import RUN_STRIDE, Runs, histogram_runs, tile_runs
+from gputree.backends.cpu.runs import RUN_STRIDE, RunSums, histogram_runs, tile_runs
 from gputree.backends.cpu.tally import (
     CLASS_CELLS,
     GROUP,
@@ -25,17 +28,6 @@ from gputree.backends.cpu.tally import (
     tile_at,
 )
 from gputree.backends.cpu.threads import Work, claimed, run
-from gputree.backends.protocol import (
-    ABSENT,
-    MISSING_BIN,
-    N_BINS,
-    NO_SLOT,
-    Cuts,
-    HistData,
-    Search,
-    Segments,
-)
-from gputree.backends.statistics import ScanRules
 from gputree.model.ragged import offsets
 
 _NONE = np.empty(0, np.int64)
@@ -156,7 +148,7 @@ def _open_node(source: Source, batch: Batch, rules: Rules, node: int, kept: Kept
 
 @inline
 def _write_cut(
-    cuts: Cuts, node: int, level: int, categorical: bool, runs: Runs, n_runs: int, left: Pointer
+    cuts: Cuts, node: int, level: int, categorical: bool, runs: RunSums, n_runs: int, left: Pointer
 ) -> None:
     low = high = missing_branch = ABSENT
     for run_number in range(n_runs):
@@ -176,7 +168,7 @@ def _write_cut(
 
 @inline
 def _write_left(
-    parent: Parent, kept: Kept, runs: Runs, n_runs: int, goes_left: Pointer, out: Pointer
+    parent: Parent, kept: Kept, runs: RunSums, n_runs: int, goes_left: Pointer, out: Pointer
 ) -> None:
     for k in range(parent.n_stats):
         total = 0
@@ -201,7 +193,7 @@ def _scan(
     room, feature_words = n_stats + 1, n_stats * N_BINS
     tile, cells = tile_at(pointer(scratch)), pointer(scratch) + TILE_WORDS
     built = cells + batch.block // GROUP * data.group_cells
-    runs = Runs(stack(N_BINS, np.int64), built + batch.block * feature_words)
+    runs = RunSums(stack(N_BINS, np.int64), built + batch.block * feature_words)
     tried = runs.sums + room * RUN_STRIDE
     trials = Trials(tried, stack(TRIAL_STRIDE, np.float64), stack(N_BINS, np.int64), explains)
     lists = tried + room * TRIAL_STRIDE

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gputree.backends.contract.bins import FEATURES_PER_WORD, N_BINS, HistData
+from gputree.backends.contract.statistics import Targets
 from gputree.backends.cpu.compiler import inline, subroutine, typed
 from gputree.backends.cpu.pointers import Pointer, cast, prefetch
 from gputree.backends.cpu.vectors import Vector, load, store
-from gputree.backends.protocol import FEATURES_PER_WORD, N_BINS, HistData
-from gputree.backends.statistics import Targets
 
 GROUP = FEATURES_PER_WORD
 MAX_BLOCK = 64  # features gathered at once: a cache line of each row

@@ -23,9 +23,9 @@ from numba import types
 from numba.core.imputils import RefType, iternext_impl
 from numba.extending import lower_builtin, models, register_model
 
+from gputree.backends.contract.nodes import Segments
 from gputree.backends.cpu.compiler import inline, intrinsic, typed
 from gputree.backends.cpu.pointers import CACHE_LINE, Pointer, atomic_swap
-from gputree.backends.protocol import Segments
 
 WORTH_A_THREAD = 60_000  # nanoseconds of work that repay waking one
 UNINTERRUPTED = 500_000_000  # the longest that the caller should stay deaf to Ctrl-C

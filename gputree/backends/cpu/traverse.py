@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from gputree.backends.contract.packed import FEATURE, LEFT, MISSING, RIGHT, PackedTrees
 from gputree.backends.cpu.compiler import inline, kernel, typed
 from gputree.backends.cpu.lockstep import rewrite, walk_in_lockstep
 from gputree.backends.cpu.pointers import Block, Pointer, byte_offset, cast, pointer, stack
 from gputree.backends.cpu.stops import TASK_ROWS, Results, record
 from gputree.backends.cpu.threads import Work, claimed, run
 from gputree.backends.cpu.vectors import NARROW_LANES, compress, count_bits, load, mask_bits, store
-from gputree.backends.packed import FEATURE, LEFT, MISSING, RIGHT, PackedTrees
 
 TILE_ROWS = 128
 CACHED_NODES = 1 << 15  # beyond this, a tile must have more rows to repay fetching each tree

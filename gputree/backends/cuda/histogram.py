@@ -5,6 +5,9 @@ import math
 import numpy as np
 
 from gputree.backends.arrays import Array
+from gputree.backends.contract.bins import FEATURES_PER_WORD, N_BINS, NO_SLOT, Binned, HistData
+from gputree.backends.contract.nodes import Segments
+from gputree.backends.contract.statistics import Layout
 from gputree.backends.cuda.launch import (
     MAX_GRID_Y,
     THREADS,
@@ -16,8 +19,6 @@ from gputree.backends.cuda.launch import (
     upload,
 )
 from gputree.backends.cuda.runtime import CudaRuntime
-from gputree.backends.protocol import FEATURES_PER_WORD, N_BINS, NO_SLOT, Binned, HistData, Segments
-from gputree.backends.statistics import Layout
 
 BIN_THREADS, BIN_GROUP, BIN_TILE_ROWS = 512, 16, 256  # as in bin.cu
 HISTOGRAM_THREADS = 1024

@@ -5,19 +5,20 @@ from functools import cached_property
 import numpy as np
 
 from gputree.backends.arrays import Array
+from gputree.backends.contract.bins import Binned, HistData
+from gputree.backends.contract.nodes import Cuts, Routing, Search, Segments, Spread
+from gputree.backends.contract.packed import PackedTrees
+from gputree.backends.contract.statistics import Layout, ScanRules, Targets
 from gputree.backends.cuda import histogram, node_rows, scan, traverse
 from gputree.backends.cuda.runtime import CudaRuntime
 from gputree.backends.generic.kernels import GenericKernels
-from gputree.backends.packed import PackedTrees
-from gputree.backends.protocol import Binned, Cuts, HistData, Routing, Search, Segments, Spread
-from gputree.backends.statistics import Layout, ScanRules, Targets
 
 MAX_POOL_BYTES = 4 << 30
 DIRECT_ROWS = 256
 
 
 class CudaKernels(GenericKernels):
-    """See `gputree.backends.protocol.Kernels`."""
+    """See `gputree.backends.contract.kernels.Kernels`."""
 
     family = "cuda"
     arrays: CudaRuntime

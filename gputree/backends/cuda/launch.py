@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gputree.backends.arrays import Array
+from gputree.backends.contract.nodes import Segments
+from gputree.backends.contract.statistics import ScanRules, Targets
 from gputree.backends.cuda.runtime import CudaRuntime
-from gputree.backends.protocol import Segments
-from gputree.backends.statistics import ScanRules, Targets
 
 WARP = 32
 THREADS = 256

@@ -93,17 +93,17 @@ WARP_KERNEL put_back(LIST_PARAMETERS, TILE_PARAMETERS, SPARE_PARAMETERS, const i
 // this fills `counts` (lists, leaves, tiles). With their inclusive prefix sum as `ends`, it writes
 // the entries, and counts down again.
 WARP_KERNEL deal_tiles(LIST_PARAMETERS, const int64* list_start, const int64* start, int64 n_lists,
-                       int64 n_leaves, int64 n_rows, int64 tile_rows, const int64* tickets,
+                       int64 n_leaves, int64 n_rows, int64 tile_rows, const int64* class_list,
                        int* counts, const int64* ends, int64* out) {
   const Lists lists = LISTS;
   const int64 first = blockIdx.x * tile_rows, stop = min(first + tile_rows, n_rows);
   for (int64 list = blockIdx.y; list < n_lists; list += gridDim.y) {
     for (int64 i = first + lane_index(); i - lane_index() < stop; i += kWarp) {
       const int64 entry = entries[list_start[list] + min(i, stop - 1)];
-      const int64 ticket = i < stop ? tickets[lists.row(entry)] : -1;
-      const int64 place = list * n_leaves + (ticket >> row_shift);
-      const bool wanted = ticket >= 0 && start[place] >= 0;
-      const unsigned same = __match_any_sync(kAllLanes, wanted ? int(ticket >> row_shift) : -1);
+      const int64 leaf_label = i < stop ? class_list[lists.row(entry)] : -1;
+      const int64 place = list * n_leaves + (leaf_label >> row_shift);
+      const bool wanted = leaf_label >= 0 && start[place] >= 0;
+      const unsigned same = __match_any_sync(kAllLanes, wanted ? int(leaf_label >> row_shift) : -1);
       const int ahead = __popc(same & earlier_lanes());
       const int64 first_cell = place * gridDim.x, cell = first_cell + blockIdx.x;
       const int change = ends ? -__popc(same) : __popc(same);
@@ -112,7 +112,7 @@ WARP_KERNEL deal_tiles(LIST_PARAMETERS, const int64* list_start, const int64* st
       remaining = __shfl_sync(kAllLanes, remaining, __ffs(same) - 1);
       if (!wanted) continue;
       const int64 through_tile = ends[cell] - (first_cell ? ends[first_cell - 1] : 0);
-      out[start[place] + through_tile - remaining + ahead] = entry | lists.label(ticket);
+      out[start[place] + through_tile - remaining + ahead] = entry | lists.label(leaf_label);
     }
   }
 }

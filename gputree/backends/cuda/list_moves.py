@@ -3,11 +3,11 @@
 import numpy as np
 
 from gputree.backends.arrays import Array
+from gputree.backends.contract.lists import Lists
+from gputree.backends.contract.nodes import Routing, Segments
 from gputree.backends.cuda.launch import WARP, ceil_div, table, tile, upload
 from gputree.backends.cuda.list_launch import TILE_ENTRIES, list_arguments, running_sums, tile_grid
 from gputree.backends.cuda.runtime import CudaRuntime
-from gputree.backends.lists import Lists
-from gputree.backends.protocol import Routing, Segments
 from gputree.model.ragged import offsets
 
 FILE = "list_moves.cu"
@@ -19,7 +19,7 @@ def deal(
     runtime: CudaRuntime,
     lists: Lists,
     features: np.ndarray,
-    tickets: Array,
+    class_list: Array,
     places: Segments,
     out: Array,
 ) -> None:
@@ -30,7 +30,7 @@ def deal(
     arguments = (
         *list_arguments(lists),
         *upload(runtime, lists.list_start[features], places.start),
-        *(len(features), n_leaves, lists.n_rows, tile_entries, tickets, counts),
+        *(len(features), n_leaves, lists.n_rows, tile_entries, class_list, counts),
     )
     grid = tile_grid(runtime, n_tiles, len(features))
     runtime.launch(FILE, "deal_tiles", grid, WARP, (*arguments, None, None))

@@ -6,15 +6,15 @@ from dataclasses import replace
 import numpy as np
 
 from gputree.backends.arrays import Array
+from gputree.backends.contract.bins import MISSING_BIN, N_BINS, Binned, HistData
+from gputree.backends.contract.lists import Lists
+from gputree.backends.contract.nodes import Cuts, Pairs, Search, Segments
+from gputree.backends.contract.statistics import NO_CUT, ScanRules, Targets
 from gputree.backends.cuda import scan
 from gputree.backends.cuda.launch import WARP, ceil_div, packed_rules, table, tile, upload
 from gputree.backends.cuda.list_launch import TILE_ENTRIES, list_arguments, running_sums, tile_grid
 from gputree.backends.cuda.runtime import DEFAULT_SHARED_BYTES, CudaRuntime
 from gputree.backends.generic.runs import chunks
-from gputree.backends.generic.scan import Pairs
-from gputree.backends.lists import Lists
-from gputree.backends.protocol import MISSING_BIN, N_BINS, Binned, Cuts, HistData, Search, Segments
-from gputree.backends.statistics import NO_CUT, ScanRules, Targets
 
 FILE = "list_scan.cu"
 MAX_STATISTICS = DEFAULT_SHARED_BYTES // 8  # a warp carries them all in shared memory

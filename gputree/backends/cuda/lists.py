@@ -5,18 +5,18 @@ from dataclasses import replace
 import numpy as np
 
 from gputree.backends.arrays import Array
+from gputree.backends.contract.lists import Lists
+from gputree.backends.contract.nodes import Cuts, Routing, Search, Segments
+from gputree.backends.contract.statistics import ScanRules
 from gputree.backends.cuda import list_moves, list_scan
 from gputree.backends.cuda.launch import THREADS, grid_over
 from gputree.backends.cuda.list_launch import list_arguments, running_sums
 from gputree.backends.cuda.runtime import CudaRuntime
 from gputree.backends.generic.lists import GenericListKernels
-from gputree.backends.lists import Lists
-from gputree.backends.protocol import Cuts, Routing, Search, Segments
-from gputree.backends.statistics import ScanRules
 
 
 class CudaListKernels(GenericListKernels):
-    """See `gputree.backends.lists.ListKernels`."""
+    """See `gputree.backends.contract.lists.ListKernels`."""
 
     arrays: CudaRuntime
 
@@ -42,9 +42,9 @@ class CudaListKernels(GenericListKernels):
         return runtime.get(n_distinct)
 
     def deal(
-        self, lists: Lists, features: np.ndarray, tickets: Array, places: Segments, out: Array
+        self, lists: Lists, features: np.ndarray, class_list: Array, places: Segments, out: Array
     ) -> None:
-        list_moves.deal(self.arrays, lists, features, tickets, places, out)
+        list_moves.deal(self.arrays, lists, features, class_list, places, out)
 
     def score(
         self, lists: Lists, segments: Segments, search: Search, rules: ScanRules

@@ -3,6 +3,9 @@
 import numpy as np
 
 from gputree.backends.arrays import Array
+from gputree.backends.contract.bins import HistData
+from gputree.backends.contract.nodes import Routing, Segments, Spread
+from gputree.backends.contract.statistics import Targets
 from gputree.backends.cuda.launch import (
     THREADS,
     from_ordered,
@@ -13,8 +16,6 @@ from gputree.backends.cuda.launch import (
     upload,
 )
 from gputree.backends.cuda.runtime import CudaRuntime
-from gputree.backends.protocol import HistData, Routing, Segments, Spread
-from gputree.backends.statistics import Targets
 
 PARTITION_TILE_ROWS = THREADS * 8  # as in node_rows.cu
 SPREAD_TILE_ROWS = THREADS * 16

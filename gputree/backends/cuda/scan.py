@@ -5,6 +5,9 @@ import math
 import numpy as np
 
 from gputree.backends.arrays import Array
+from gputree.backends.contract.bins import N_BINS, NO_SLOT, HistData
+from gputree.backends.contract.nodes import Cuts, Search, Segments
+from gputree.backends.contract.statistics import ScanRules
 from gputree.backends.cuda.launch import (
     WARP,
     ceil_div,
@@ -15,8 +18,6 @@ from gputree.backends.cuda.launch import (
     upload,
 )
 from gputree.backends.cuda.runtime import CudaRuntime
-from gputree.backends.protocol import N_BINS, NO_SLOT, Cuts, HistData, Search, Segments
-from gputree.backends.statistics import ScanRules
 
 # The columns of a description, as in scan.cu.
 LOW, HIGH, MISSING_BRANCH, LEVEL_MASK = range(4)

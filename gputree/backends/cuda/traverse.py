@@ -3,9 +3,9 @@
 from typing import Any
 
 from gputree.backends.arrays import Array
+from gputree.backends.contract.packed import PackedTrees
 from gputree.backends.cuda.launch import THREADS, block_arguments, ceil_div
 from gputree.backends.cuda.runtime import CudaRuntime
-from gputree.backends.packed import PackedTrees
 
 
 def apply(runtime: CudaRuntime, block: Array, trees: PackedTrees) -> Array:

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from gputree.backends.arrays import Array, Arrays
+from gputree.backends.contract.nodes import Segments
+from gputree.backends.contract.packed import PackedTrees
 from gputree.backends.generic.runs import expand
 from gputree.backends.generic.traverse import Walker
-from gputree.backends.packed import PackedTrees
-from gputree.backends.protocol import Segments
 from gputree.model import BLEND, Tree
 
 

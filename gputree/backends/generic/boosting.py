@@ -1,37 +1,19 @@
 """Boosting's passes over rows. Fused kernels repeat these float64 operations in the same order."""
 
 import math
-from enum import IntEnum
-from typing import NamedTuple
 
 import numpy as np
 
 from gputree.backends.arrays import Array, Arrays
+from gputree.backends.contract.boosting import GradientRule, LossKind
+from gputree.backends.contract.nodes import Segments
 from gputree.backends.generic.gains import LN2, log2, sum_in_order
 from gputree.backends.generic.runs import expand
-from gputree.backends.protocol import Segments
 
 LOG2_E = 1.4426950408889634
 LN2_HIGH, LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10  # multiples of the first are exact
 EXP_SERIES = tuple(1.0 / math.factorial(power) for power in range(13, -1, -1))
 LOWEST_POWER = -700.0  # its exponential is still a normal number
-
-
-class LossKind(IntEnum):
-    SQUARED_ERROR = 0
-    QUANTILE = 1
-    LOGISTIC = 2
-    SOFTMAX = 3
-
-
-class GradientRule(NamedTuple):
-    """How a row's target and score become its integer amounts."""
-
-    loss: int  # a LossKind
-    label: int  # the class that the score speaks for
-    quantile: float
-    gradient_scale: float
-    hessian_scale: float
 
 
 def exp(arrays: Arrays, x: Array) -> Array:

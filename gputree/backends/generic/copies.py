@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from gputree.backends.arrays import Array, Arrays
+from gputree.backends.contract.lists import Copies, Families, Lists, Offspring
+from gputree.backends.contract.nodes import Routing, Segments
+from gputree.backends.contract.statistics import Targets
 from gputree.backends.generic.node_rows import branches
 from gputree.backends.generic.runs import expand, select, tally
 from gputree.backends.generic.shares import share_out
-from gputree.backends.lists import Copies, Families, Lists, Offspring
-from gputree.backends.protocol import Routing, Segments
-from gputree.backends.statistics import Targets
 from gputree.model import BLEND, STOP
 
 

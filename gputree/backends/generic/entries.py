@@ -1,45 +1,14 @@
 """Entries: weighted pieces of rows, of which a row with missing values can have many."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from gputree.backends.arrays import Array, Arrays
-from gputree.backends.generic.runs import Runs, expand, runs_of_sorted, tally
+from gputree.backends.contract.bins import MISSING_BIN, N_BINS, Binned
+from gputree.backends.contract.multiway import NO_BRANCH, Destinations, Entries, Forks
+from gputree.backends.contract.nodes import Runs, Segments
+from gputree.backends.generic.runs import expand, runs_of_sorted, tally
 from gputree.backends.generic.shares import share_out
-from gputree.backends.protocol import MISSING_BIN, N_BINS, Binned, Segments
-from gputree.backends.statistics import Layout, Targets
 from gputree.model.ragged import offsets
-
-NO_BRANCH = -1
-
-
-class Entries(NamedTuple):
-    row: Array  # int32
-    label: Array  # uint16
-    weight: Array  # int64, above 0
-
-    def take(self, arrays: Arrays, positions: Array) -> "Entries":
-        return Entries(*(arrays.xp.take(field, positions) for field in self))
-
-    def targets(self, n_classes: int) -> Targets:
-        return Targets(Layout(n_classes, weighted=True), self.label, self.weight[:, None])
-
-
-class Forks(NamedTuple):
-    """The tests of some nodes, on columns (features, rows) of bins or of floats."""
-
-    feature: np.ndarray
-    threshold: np.ndarray  # float64; NaN if the value is itself the branch
-    n_branches: np.ndarray
-
-
-class Outlets(NamedTuple):
-    """For each branch of some forks: where its entries go, and its share of a missing value."""
-
-    start: np.ndarray
-    before: np.ndarray
-    after: np.ndarray
 
 
 def entry_runs(
@@ -82,20 +51,22 @@ def split_entries(
     entries: Entries,
     segments: Segments,
     forks: Forks,
-    outlets: Outlets,
+    destinations: Destinations,
     n_classes: int,
 ) -> np.ndarray:
-    """Write each branch's entries at its outlet; return its weight by class, and their number."""
+    """Move each branch's entries; return its weight by class, and their number."""
     xp = arrays.xp
     owner, chosen, child = _route(arrays, columns, entries, segments, forks)
     known, missing = xp.nonzero(child != NO_BRANCH)[0], xp.nonzero(child == NO_BRANCH)[0]
     source, child, weight = known, xp.take(child, known), xp.take(chosen.weight, known)
-    if missing.shape[0] and outlets.after.any():
+    if missing.shape[0] and destinations.after.any():
         node = arrays.get(xp.take(owner, missing))
         families = Segments(offsets(forks.n_branches)[node], forks.n_branches[node])
         piece, branch = expand(arrays, families)
         shared = xp.take(missing, piece)
-        cumulative = (xp.take(arrays.put(end), branch) for end in (outlets.before, outlets.after))
+        cumulative = (
+            xp.take(arrays.put(end), branch) for end in (destinations.before, destinations.after)
+        )
         part = share_out(arrays, xp.take(chosen.weight, shared), *cumulative)
         enters = xp.nonzero(part)[0]
         source, child, weight = (
@@ -105,8 +76,8 @@ def split_entries(
     order = xp.argsort(child, stable=False)
     child = xp.take(child, order)
     moved = chosen.take(arrays, xp.take(source, order))._replace(weight=xp.take(weight, order))
-    totals = arrays.get(tally(arrays, moved.targets(n_classes), child, len(outlets.start))).T
-    shift = arrays.put(outlets.start - offsets(totals[:, -1])[:-1])
+    totals = arrays.get(tally(arrays, moved.targets(n_classes), child, len(destinations.start))).T
+    shift = arrays.put(destinations.start - offsets(totals[:, -1])[:-1])
     place = arrays.arange(child.shape[0]) + xp.take(shift, child)
     for field, values in zip(entries, moved, strict=True):
         arrays.assign_at(field, place, values)

@@ -1,7 +1,7 @@
 """The criteria. Fused kernels repeat these float64 operations in the same order."""
 
 from gputree.backends.arrays import Array, Arrays
-from gputree.backends.statistics import NO_CUT, Criterion, ScanRules
+from gputree.backends.contract.statistics import NO_CUT, Criterion, ScanRules
 
 SQRT_HALF = 0.7071067811865476
 LN2 = 0.6931471805599453

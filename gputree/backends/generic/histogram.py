@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from gputree.backends.arrays import Array, Arrays
-from gputree.backends.generic.runs import Runs, chunks, expand, runs_of_sorted, select, tally
-from gputree.backends.generic.scan import Pairs
-from gputree.backends.protocol import MISSING_BIN, N_BINS, NO_SLOT, Binned, HistData, Segments
+from gputree.backends.contract.bins import MISSING_BIN, N_BINS, NO_SLOT, Binned, HistData
+from gputree.backends.contract.nodes import Pairs, Runs, Segments
+from gputree.backends.generic.runs import chunks, expand, runs_of_sorted, select, tally
 
 
 def bin_block(arrays: Arrays, block: Array, edges: np.ndarray, out: Binned, first_row: int) -> None:

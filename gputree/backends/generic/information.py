@@ -1,56 +1,14 @@
 """The information gain of ID3's and C4.5's tests, from runs of class weights and row counts."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from gputree.backends.arrays import Array, Arrays
+from gputree.backends.contract.multiway import ANY_GAP, GainRules, Gaps, LevelTests, Thresholds
+from gputree.backends.contract.nodes import Runs
 from gputree.backends.generic.gains import sum_in_order, x_log2_x
-from gputree.backends.generic.runs import Runs
 
 # Each level's term is rounded to this many parts of a bit, so that their order cannot matter.
 PARTS_OF_A_BIT = 2.0**56
-ANY_GAP = -1
-
-
-class GainRules(NamedTuple):
-    """Weights are in the integer units of the statistics."""
-
-    gain_slack: float  # a cut must beat the best before it by more than this
-    weight_slack: float  # weights this close are equal, and a smaller one holds no information
-    log2_case: float  # of the weight of one case
-    min_cases: float  # on both sides of a cut, or in two branches of a categorical test
-    side_share: float  # of the known weight, which raises `min_cases` for a cut...
-    side_cap: float  # ...up to here
-    min_rows: int  # in every branch that is not empty
-    min_weight: int
-
-
-class Gaps(NamedTuple):
-    """Which neighbours lie far enough apart for a cut between them."""
-
-    start: np.ndarray  # per pair: where its feature's codes begin in `reach`, or ANY_GAP
-    reach: Array  # int32 per code: the lowest code that is far enough above it
-
-
-class Thresholds(NamedTuple):
-    """Each pair's best cut."""
-
-    gain: np.ndarray  # bits per unit of the node's whole weight; 0 and the rest void if no cut
-    n_cuts: np.ndarray  # how many were legal
-    low: np.ndarray  # the highest code that goes left
-    high: np.ndarray  # the lowest that goes right
-    left: np.ndarray  # weight
-    known: np.ndarray  # weight
-
-
-class Fans(NamedTuple):
-    """Each pair's test with one branch per level."""
-
-    gain: np.ndarray
-    legal: np.ndarray
-    branch_terms: np.ndarray  # the sum of `term` over the branches, per unit of the node's weight
-    known: np.ndarray
 
 
 def term(arrays: Arrays, weight: Array, rules: GainRules) -> Array:
@@ -143,7 +101,9 @@ def best_thresholds(
     return Thresholds(best_gain, n_cuts, low, high, left_weight, arrays.get(known_weight))
 
 
-def fans(arrays: Arrays, runs: Runs, node_weight: np.ndarray, rules: GainRules) -> Fans:
+def level_tests(
+    arrays: Arrays, runs: Runs, node_weight: np.ndarray, rules: GainRules
+) -> LevelTests:
     xp = arrays.xp
     known = _Known(arrays, runs, len(node_weight))
     classes, whole = known.cells[:-1, :], arrays.put(node_weight.astype(np.float64))
@@ -157,7 +117,7 @@ def fans(arrays: Arrays, runs: Runs, node_weight: np.ndarray, rules: GainRules) 
     ]
     amounts = xp.stack([xp.astype(amount, xp.int64) for amount in per_level])
     after, branch_terms, n_enough, n_small = arrays.get(known.totals(known.running(amounts)))
-    return Fans(
+    return LevelTests(
         gain=arrays.get(information(arrays, totals, rules) / whole) - after / PARTS_OF_A_BIT,
         legal=(n_enough >= 2) & (n_small == 0),
         branch_terms=branch_terms / PARTS_OF_A_BIT,

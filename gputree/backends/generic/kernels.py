@@ -1,23 +1,30 @@
 """The complete kernel set in array-API code, and the oracle for the fused ones."""
 
-from collections.abc import Iterator
 from typing import Literal
 
 import numpy as np
 
 from gputree.backends.arrays import HOST, Array, Arrays
+from gputree.backends.contract.bins import Binned, HistData
+from gputree.backends.contract.nodes import (
+    Cuts,
+    Pairs,
+    Routing,
+    RunChunks,
+    Runs,
+    Search,
+    Segments,
+    Spread,
+)
+from gputree.backends.contract.packed import PackedTrees
+from gputree.backends.contract.statistics import Layout, ScanRules, Targets
 from gputree.backends.generic import histogram, node_rows, traverse
-from gputree.backends.generic.runs import CHUNK_CELLS, Runs, tally
-from gputree.backends.generic.scan import Pairs, Scan, describe_runs
-from gputree.backends.packed import PackedTrees
-from gputree.backends.protocol import Binned, Cuts, HistData, Routing, Search, Segments, Spread
-from gputree.backends.statistics import Layout, ScanRules, Targets
-
-RunChunks = Iterator[tuple[np.ndarray, Runs]]  # runs, with the positions of the pairs they cover
+from gputree.backends.generic.runs import CHUNK_CELLS, tally
+from gputree.backends.generic.scan import Scan, describe_runs
 
 
 class GenericKernels:
-    """See `gputree.backends.protocol.Kernels`."""
+    """See `gputree.backends.contract.kernels.Kernels`."""
 
     family: Literal["generic", "numba", "cuda"] = "generic"
     n_threads = 1

@@ -3,17 +3,17 @@
 import numpy as np
 
 from gputree.backends.arrays import Array, Arrays
+from gputree.backends.contract.lists import NOWHERE, Copies, Families, Lists, Offspring
+from gputree.backends.contract.nodes import Cuts, Pairs, Routing, RunChunks, Search, Segments
+from gputree.backends.contract.statistics import ScanRules
 from gputree.backends.generic.copies import offspring, route, targets_of
-from gputree.backends.generic.kernels import RunChunks, joined_on_host
+from gputree.backends.generic.kernels import joined_on_host
 from gputree.backends.generic.runs import CHUNK_CELLS, chunks, expand, runs_of_sorted
-from gputree.backends.generic.scan import Pairs, Scan, describe_runs
-from gputree.backends.lists import NOWHERE, Copies, Families, Lists, Offspring
-from gputree.backends.protocol import Cuts, Routing, Search, Segments
-from gputree.backends.statistics import ScanRules
+from gputree.backends.generic.scan import Scan, describe_runs
 
 
 class GenericListKernels:
-    """See `gputree.backends.lists.ListKernels`."""
+    """See `gputree.backends.contract.lists.ListKernels`."""
 
     def __init__(self, arrays: Arrays) -> None:
         self.arrays = arrays
@@ -52,7 +52,7 @@ class GenericListKernels:
         return n_distinct
 
     def deal(
-        self, lists: Lists, features: np.ndarray, tickets: Array, places: Segments, out: Array
+        self, lists: Lists, features: np.ndarray, class_list: Array, places: Segments, out: Array
     ) -> None:
         arrays, xp, packing = self.arrays, self.arrays.xp, lists.packing
         n_leaves = len(places.length)
@@ -60,11 +60,11 @@ class GenericListKernels:
             start, first = places.start[chunk].ravel(), lists.list_start[features[chunk]]
             owner, position = expand(arrays, Segments(first, np.full(len(first), lists.n_rows)))
             entries = xp.take(lists.entries, position)
-            ticket = xp.take(tickets, packing.row(entries))
-            place = owner * n_leaves + (xp.maximum(ticket, 0) >> packing.row_shift)
-            wanted = (ticket != NOWHERE) & xp.take(arrays.put(start != NOWHERE), place)
+            leaf_label = xp.take(class_list, packing.row(entries))
+            place = owner * n_leaves + (xp.maximum(leaf_label, 0) >> packing.row_shift)
+            wanted = (leaf_label != NOWHERE) & xp.take(arrays.put(start != NOWHERE), place)
             length = np.tile(places.length, len(first)) * (start != NOWHERE)
-            entries = (entries | packing.label(ticket))[wanted]
+            entries = (entries | packing.label(leaf_label))[wanted]
             self._group(entries, place[wanted], Segments(start, length), out)
 
     def runs(self, lists: Lists, segments: Segments, pairs: Pairs) -> RunChunks:

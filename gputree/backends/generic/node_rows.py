@@ -3,10 +3,11 @@
 import numpy as np
 
 from gputree.backends.arrays import Array, Arrays
+from gputree.backends.contract.bins import MISSING_BIN, HistData
+from gputree.backends.contract.nodes import Routing, Segments, Spread
+from gputree.backends.contract.statistics import Targets
 from gputree.backends.generic.histogram import codes_at
 from gputree.backends.generic.runs import expand
-from gputree.backends.protocol import MISSING_BIN, HistData, Routing, Segments, Spread
-from gputree.backends.statistics import Targets
 
 CODE_BITS = 32
 

@@ -4,25 +4,15 @@ Histograms, the rows of small nodes and sorted lists all reduce to runs, so one 
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 
 from gputree.backends.arrays import Array, Arrays
-from gputree.backends.protocol import Segments
-from gputree.backends.statistics import Targets
+from gputree.backends.contract.nodes import Runs, Segments
+from gputree.backends.contract.statistics import Targets
 from gputree.model.ragged import offsets
 
 CHUNK_CELLS = 1 << 18  # statistics handled at once, few enough for temporaries to stay in cache
-
-
-class Runs(NamedTuple):
-    """Ordered by pair and then by code, with the missing values last in their pair."""
-
-    pair: Array  # int64
-    code: Array  # int64
-    missing: Array  # bool
-    cells: Array  # int64 (statistics, runs)
 
 
 def chunks(costs: np.ndarray, limit: int) -> Iterator[slice]:

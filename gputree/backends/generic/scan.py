@@ -6,28 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from gputree.backends.arrays import HOST, Array, Arrays
+from gputree.backends.contract.nodes import ABSENT, Cuts, Pairs, Runs, Search
+from gputree.backends.contract.statistics import MAX_SUBSET_LEVELS, NO_CUT, ScanRules
 from gputree.backends.generic.gains import Side, cut_gains
-from gputree.backends.generic.runs import Runs, chunks
-from gputree.backends.protocol import ABSENT, Cuts, Search
-from gputree.backends.statistics import MAX_SUBSET_LEVELS, NO_CUT, ScanRules
+from gputree.backends.generic.runs import chunks
 
 SUBSET_CHUNK_CELLS = 1 << 20
-
-
-class Pairs(NamedTuple):
-    """Some (node, feature) pairs of a search, on the host."""
-
-    node: np.ndarray
-    feature: np.ndarray
-
-    @classmethod
-    def of(cls, search: Search) -> "Pairs":
-        n_nodes, n_tried = search.shape
-        features = np.broadcast_to(search.features, search.shape)
-        return cls(np.repeat(np.arange(n_nodes), n_tried), features.ravel().astype(np.int64))
-
-    def take(self, chosen: np.ndarray | slice) -> "Pairs":
-        return Pairs(self.node[chosen], self.feature[chosen])
 
 
 class Candidates(NamedTuple):

@@ -1,0 +1,1 @@
+"""Gradient boosting: the loop, its losses, and its state beside the rows."""

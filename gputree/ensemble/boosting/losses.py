@@ -1,0 +1,126 @@
+"""The losses of boosting, and the fixed-point scales of their derivatives."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from gputree.backends.arrays import HOST, Array, Arrays
+from gputree.backends.contract.boosting import GradientRule, LossKind
+from gputree.backends.contract.statistics import Layout
+from gputree.backends.generic.boosting import BoostingKernels, exp, logistic
+from gputree.backends.generic.gains import LN2, log2, sum_in_order
+from gputree.data.fixed_point import MAX_WEIGHT_BITS, SUM_BITS, Scales, scale_below
+
+# For derivatives that cannot pass 1. A GPU adds such small integers with one atomic operation.
+BOUNDED_BITS = 28
+RAREST_SHARE = 2.0**-50  # stands for a class without rows
+CACHED_SCORES = 1 << 14  # on the host, few enough for the temporaries of `exp` to stay in cache
+
+
+class Interval(NamedTuple):
+    lowest: float
+    highest: float
+
+    def farthest_from(self, scales: Scales) -> float:
+        """A bound on the distance from a score in this interval to a numeric target."""
+        return max(self.highest - scales.centre, scales.centre - self.lowest) + scales.span / 2
+
+
+class Precision(NamedTuple):
+    """Integer gradient = gradient * weight * `gradient`, and likewise for the hessian."""
+
+    gradient: float
+    hessian: float
+    hessian_bits: int
+
+
+@dataclass(frozen=True)
+class Loss:
+    kind: LossKind
+    n_scores: int = 1
+    quantile: float = 0.5
+
+    @classmethod
+    def of_classes(cls, n_classes: int) -> "Loss":
+        return cls(LossKind.SOFTMAX, n_classes) if n_classes > 2 else cls(LossKind.LOGISTIC)
+
+    @property
+    def classifies(self) -> bool:
+        return self.kind in (LossKind.LOGISTIC, LossKind.SOFTMAX)
+
+    def layout(self, scales: Scales) -> Layout:
+        """Where every hessian is 1, the count of rows serves as their sum."""
+        return Layout(0, self.classifies or scales.layout.weighted)
+
+    def mean_baseline(self, scales: Scales, totals: np.ndarray) -> np.ndarray:
+        """The scores that predict the mean, from the statistics of all rows under `scales`."""
+        if not self.classifies:
+            return np.array([scales.centre + totals[0] / totals[1] / scales.value])
+        weights = np.append(totals[: scales.layout.n_classes], 0)
+        logs = log2(HOST, np.maximum(weights / weights.sum(), RAREST_SHARE)) * LN2
+        return logs[:-1] if self.kind == LossKind.SOFTMAX else logs[1:2] - logs[0]
+
+    def precision(self, scales: Scales, n_rows: int, scores: Interval) -> Precision:
+        """From bounds alone, so that no pass over the rows is needed."""
+        bits, heaviest = SUM_BITS - n_rows.bit_length(), weight_bound(scales)
+        if self.kind == LossKind.SQUARED_ERROR:
+            gradient = scale_below(scores.farthest_from(scales) * heaviest, bits)
+        else:
+            bits = bits if scales.layout.weighted else BOUNDED_BITS
+            gradient = scale_below(heaviest, bits)
+        if not self.classifies:
+            return Precision(gradient, scales.weight, scales.weight_bits)
+        bits = min(bits, MAX_WEIGHT_BITS)
+        return Precision(gradient, scale_below(heaviest / 2, bits), bits + 1)
+
+    def rule(self, score: int, precision: Precision) -> GradientRule:
+        label, hessian = 1, precision.hessian
+        if self.kind == LossKind.SOFTMAX:  # Friedman's factor, as one of the scores is redundant
+            label, hessian = score, hessian * (self.n_scores / (self.n_scores - 1))
+        return GradientRule(int(self.kind), label, self.quantile, precision.gradient, hessian)
+
+    def per_row(self, kernels: BoostingKernels, y: Array, scores: Array) -> Array:
+        """`scores` is (scores, rows)."""
+        arrays, xp = kernels.arrays, kernels.arrays.xp
+        if self.kind == LossKind.LOGISTIC:
+            return kernels.log_sum_exp(scores) - scores[0, :] * xp.astype(y, xp.float64)
+        if self.kind == LossKind.SOFTMAX:
+            own = xp.astype(y, xp.int64) * y.shape[0] + arrays.arange(y.shape[0])
+            return kernels.log_sum_exp(scores) - xp.take(xp.reshape(scores, (-1,)), own)
+        residual = y - scores[0, :]
+        if self.kind == LossKind.QUANTILE:
+            return xp.maximum(residual * self.quantile, residual * (self.quantile - 1.0))
+        return residual * residual
+
+    def bound(self, scales: Scales, scores: Interval) -> float:
+        """No result of `per_row` is larger."""
+        if self.classifies:
+            return max(scores.highest, 0.0) - min(scores.lowest, 0.0) + self.n_scores
+        distance = scores.farthest_from(scales)
+        return distance if self.kind == LossKind.QUANTILE else distance * distance
+
+
+def weight_bound(scales: Scales) -> float:
+    """A power of two that no row's weight passes."""
+    return math.ldexp(1.0, scales.weight_bits) / scales.weight if scales.layout.weighted else 1.0
+
+
+def probabilities(arrays: Arrays, scores: Array, n_classes: int) -> Array:
+    """(rows, classes), from the scores (rows, scores) of a boosted classifier."""
+    n_rows, step = scores.shape[0], max(1, CACHED_SCORES // scores.shape[1])
+    if arrays.native is not np or n_rows <= step:
+        return _probabilities(arrays, scores, n_classes)
+    parts = (scores[row : min(row + step, n_rows), :] for row in range(0, n_rows, step))
+    return arrays.xp.concat([_probabilities(arrays, part, n_classes) for part in parts])
+
+
+def _probabilities(arrays: Arrays, scores: Array, n_classes: int) -> Array:
+    xp = arrays.xp
+    if n_classes == 1:
+        return xp.ones_like(scores)
+    if n_classes == 2:
+        return xp.stack(logistic(arrays, scores[:, 0]), axis=1)
+    shares = exp(arrays, scores - xp.max(scores, axis=1, keepdims=True))
+    return shares / sum_in_order(shares.T)[:, None]

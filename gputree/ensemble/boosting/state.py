@@ -1,0 +1,160 @@
+"""Boosting's state for one part of the rows. Methods take and return small host values."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from gputree.backends.arrays import Array
+from gputree.backends.contract.boosting import GradientRule, LossKind
+from gputree.backends.contract.kernels import Kernels
+from gputree.backends.contract.packed import pack
+from gputree.backends.contract.statistics import Layout, Targets
+from gputree.backends.generic.boosting import BoostingKernels
+from gputree.backends.generic.runs import expand
+from gputree.data.bins import Bins
+from gputree.data.fixed_point import Scales
+from gputree.data.sketch import Sketch
+from gputree.data.sketch_bins import sketch_columns
+from gputree.data.table import Table
+from gputree.ensemble import sampling
+from gputree.ensemble.boosting.losses import Loss
+from gputree.ensemble.boosting.newton_tree import Cells
+from gputree.ensemble.boosting.routing import leaf_segments
+from gputree.model import Tree
+from gputree.rows.stores.row_index import RowIndex
+
+
+class ScoreState:
+    """Arrays are on the device. `y` holds uint16 labels or float64 numbers."""
+
+    def __init__(self, kernels: Kernels, y: Array, weight: Array | None) -> None:
+        self.kernels, self.y, self.weight = kernels, y, weight
+        self.boosting = boosting_kernels(kernels)
+        self.n_rows = y.shape[0]
+
+    def start(self, baseline: np.ndarray) -> None:
+        arrays = self.kernels.arrays
+        self.scores = arrays.empty((len(baseline), self.n_rows), arrays.xp.float64)
+        self.scores[...] = arrays.put(baseline[:, None])
+
+
+class ValidationState(ScoreState):
+    """`block` is the part's float cells, so that the loss is that of `predict`."""
+
+    def __init__(self, kernels: Kernels, block: Array, y: Array, weight: Array | None) -> None:
+        super().__init__(kernels, y, weight)
+        self.block = block
+
+    def add_round(self, trees: Sequence[Tree]) -> None:
+        for score, tree in enumerate(trees):
+            packed = pack([tree]).on(self.kernels.arrays)
+            self.kernels.add_values(self.block, packed, self.scores[score, :][:, None])
+
+    def loss_sums(self, loss: Loss, weight_scale: float, loss_scale: float) -> np.ndarray:
+        """The integer sums of the weighted losses and of the weights."""
+        arrays, xp = self.kernels.arrays, self.kernels.arrays.xp
+        losses = loss.per_row(self.boosting, self.y, self.scores) * loss_scale
+        weight = (xp.ones_like(losses) if self.weight is None else self.weight) * weight_scale
+        sums = [xp.sum(xp.astype(xp.round(terms), xp.int64)) for terms in (losses * weight, weight)]
+        return arrays.get(xp.stack(sums))
+
+
+class TrainingState(ScoreState):
+    """`layout` is the loss's. Only `sketch` needs the `table`."""
+
+    def __init__(
+        self,
+        index: RowIndex,
+        bins: Bins,
+        layout: Layout,
+        y: Array,
+        weight: Array | None,
+        first_row: int = 0,
+        table: Table | None = None,
+    ) -> None:
+        super().__init__(index.kernels, y, weight)
+        self.index, self.bins, self.layout = index, bins, layout
+        self.first_row, self.table = first_row, table
+        arrays = self.kernels.arrays
+        self.amounts = arrays.empty((self.n_rows, layout.n_amounts), arrays.xp.int64)
+        self.log_sum = self.drawn = self.left_out = None
+
+    def totals(self, scales: Scales) -> np.ndarray:
+        """The statistics of the target itself."""
+        return self.kernels.total(scales.targets(self.kernels.arrays, self.y, self.weight))
+
+    def draw(self, key: int, share: float) -> None:
+        """Choose the rows that the next trees grow on."""
+        arrays = self.kernels.arrays
+        drawn = sampling.subsample(arrays, key, self.first_row, self.n_rows, share)
+        self.drawn, self.left_out = (sampling.rows_where(arrays, side) for side in (drawn, ~drawn))
+
+    def load_gradients(self, rule: GradientRule, hessian_bits: int) -> None:
+        """Load the index for a tree. All trees of a round see the scores at its start."""
+        softmax = rule.loss == LossKind.SOFTMAX
+        if softmax and rule.label == 0:
+            self.log_sum = self.boosting.log_sum_exp(self.scores)
+        score = self.scores[rule.label * softmax, :]
+        self.boosting.gradients(rule, self.y, self.weight, score, self.log_sum, self.amounts)
+        self.index.load(Targets(self.layout, None, self.amounts, hessian_bits), None, self.drawn)
+
+    def sketch(self, max_bins: int) -> list[Sketch]:
+        """Each column, weighted by the hessians last loaded."""
+        if self.table is None:
+            raise ValueError('boosting with tree_method="approx" needs the table in memory')
+        xp, weighted = self.kernels.arrays.xp, self.layout.weighted
+        hessians = xp.astype(self.amounts[:, 1], xp.float64) if weighted else None
+        return sketch_columns(self.kernels, self.table, hessians, max_bins)
+
+    def add_tree(self, score: int, tree: Tree, cells: Cells) -> None:
+        """`tree` is the one that has just grown on the index."""
+        index, scores, values = self.index, self.scores[score, :], tree.value[:, 0]
+        rows = index.data.rows
+        self.boosting.add_to_segments(rows, index.segments(cells.nodes), values[cells.leaf], scores)
+        if self.left_out is not None and (count := self.left_out.shape[0]):
+            rows[:count] = self.left_out
+            segments = leaf_segments(self.kernels, index.data, self.bins, tree, 0, count)
+            self.boosting.add_to_segments(rows, segments, values[tree.is_leaf], scores)
+
+    def key_residuals(self, cells: Cells | None, scales: Scales, scale: float, shift: int) -> None:
+        """Begin a search for quantiles. No cells is all rows."""
+        arrays, xp = self.kernels.arrays, self.kernels.arrays.xp
+        self.group, rows = arrays.full(self.n_rows, 0, xp.int64), arrays.arange(self.n_rows)
+        if cells is not None:
+            owner, position = expand(arrays, self.index.segments(cells.nodes))
+            self.group = xp.take(arrays.put(cells.leaf), owner)
+            rows = xp.take(self.index.data.rows, position)
+        residual = xp.take(self.y - self.scores[0, :], rows)
+        self.key = xp.astype(xp.round(residual * scale), xp.int64) + shift
+        self.mass = None
+        if self.weight is not None:
+            whole = xp.maximum(xp.round(xp.take(self.weight, rows) * scales.weight), 1.0)
+            self.mass = xp.astype(whole, xp.int64)
+
+    def count_digits(self, found: np.ndarray, shift: int, width: int) -> np.ndarray:
+        """The weight (groups, digits) of the keys that start as `found`, by their next digit."""
+        arrays, xp = self.kernels.arrays, self.kernels.arrays.xp
+        alive = self.key >> (shift + width) == xp.take(arrays.put(found), self.group)
+        self.key, self.group = self.key[alive], self.group[alive]
+        cell, size = (
+            (self.group << width) | (self.key >> shift) & ((1 << width) - 1),
+            len(found) << width,
+        )
+        if self.mass is None:
+            sums = arrays.count(cell, size)
+        else:
+            self.mass, sums = self.mass[alive], arrays.full(size, 0, xp.int64)
+            arrays.add_at(sums, cell, self.mass)
+        return arrays.get(sums).reshape(len(found), -1)
+
+
+def boosting_kernels(kernels: Kernels) -> BoostingKernels:
+    if kernels.family == "numba":
+        from gputree.backends.cpu.boosting import CpuBoostingKernels
+
+        return CpuBoostingKernels(kernels.n_threads)
+    if kernels.family == "cuda":
+        from gputree.backends.cuda.boosting import CudaBoostingKernels
+
+        return CudaBoostingKernels(kernels.arrays)
+    return BoostingKernels(kernels.arrays)

@@ -1,0 +1,1 @@
+"""What kind of test a node gets, and which one."""

@@ -1,0 +1,1 @@
+"""Row stores: each keeps the rows of a growing tree's nodes in its own way."""

@@ -1,0 +1,66 @@
+"""The one way to the rows. Nodes are numbered by the controller, from 0 for the root."""
+
+from collections.abc import Iterator
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from gputree.backends.arrays import Arrays
+from gputree.backends.contract.nodes import Cuts, Pairs, Routing, Runs, Search, Spread
+from gputree.backends.contract.statistics import ScanRules
+
+
+class Children(NamedTuple):
+    """The children of some nodes, family by family in branch order."""
+
+    nodes: np.ndarray  # consecutive numbers, above all earlier ones
+    counts: np.ndarray  # per parent
+    totals: np.ndarray  # int64 (children, statistics)
+
+
+class RowStore(Protocol):
+    """The controller calls `begin`, and then for each batch of nodes, in this order:
+
+    `describe` and `split` the batch; `spread` its children, if the target is a number; `open` and
+    `score` those that may be split. A node that is not split after all is passed to `close`.
+
+    A code is whatever orders a feature's values in the store: a bin or a rank. The code of a
+    category is its position in the schema.
+    """
+
+    @property
+    def arrays(self) -> Arrays:
+        """Where the result of `runs` lives."""
+
+    def begin(self) -> np.ndarray:
+        """Forget any earlier tree, put all rows in the root, and return its statistics."""
+
+    def batch_size(self, nodes: np.ndarray) -> int:
+        """How many of these scored nodes, counted from the first, to split at once."""
+
+    def split(self, nodes: np.ndarray, routing: Routing, children: Children) -> np.ndarray:
+        """Move the rows to the children and return their statistics.
+
+        Those are `children.totals`, unless rows were shared out among branches.
+        """
+
+    def open(self, nodes: np.ndarray) -> None:
+        """Of the newest nodes, these will be scored and the others will not. May be empty."""
+
+    def close(self, nodes: np.ndarray) -> None:
+        """These open nodes will not be described or split."""
+
+    def score(self, nodes: np.ndarray, search: Search, rules: ScanRules) -> np.ndarray:
+        """The best gain of a binary cut, for each node and tried feature."""
+
+    def describe(self, nodes: np.ndarray, search: Search, rules: ScanRules) -> Cuts:
+        """The cut behind a score, for one feature per node."""
+
+    def runs(self, nodes: np.ndarray, pairs: Pairs) -> Iterator[tuple[np.ndarray, Runs]]:
+        """The statistics by code, in chunks, for splitters with a search of their own."""
+
+    def thresholds(self, feature: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+        """The middle of the gap between two codes, or infinity where `high` is ABSENT."""
+
+    def spread(self, nodes: np.ndarray, centre: np.ndarray, scale: np.ndarray) -> Spread:
+        """How the numeric target varies in each node."""
