@@ -3,7 +3,7 @@
 from html import escape
 from typing import Any
 
-from gputree.export.diagram import INK, LINE, Box, boxes, notes
+from gputree.export.pictures.diagram import INK, LINE, Box, boxes, notes
 from gputree.export.wording import Wording
 
 _MAX_LEAVES = 200

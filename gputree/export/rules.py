@@ -4,9 +4,13 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
-from gputree.export.conditions import Condition, exits, uses
+from gputree.export.conditions import Condition, LevelSet, exits, uses
+from gputree.export.fitted import check_count
 from gputree.export.wording import BLEND_NOTE, STOP_NOTE, Wording
 from gputree.model import STOP, Tree
+
+# Each rule repeats the categories of every test above it, which long lists make ruinous.
+LONG_LIST, MAX_LISTED = 100, 1_000_000
 
 
 def export_rules(
@@ -16,6 +20,7 @@ def export_rules(
     feature_names: Sequence[str] | None = None,
     class_names: Sequence[str] | None = None,
     stops: bool = False,
+    max_levels: int | None = None,
     tree: int | None = None,
 ) -> str | list[dict[str, Any]]:
     """Return one rule per leaf, with the tests on each column merged into one condition.
@@ -23,11 +28,15 @@ def export_rules(
     "text" gives a line per rule. "table" gives a dict per rule, ready for a data frame, with the
     keys `leaf` (as in `apply`), `conditions`, `prediction`, `rows`, `support` (the share of the
     training weight), and `confidence` (the class's share in the leaf) or `std` (of the target).
-    `stops` adds the rules for rows that end at an ID3 test. `tree` picks a tree of an ensemble.
+    `stops` adds the rules for rows that end at an ID3 test. `max_levels` shortens lists of
+    categories to that many names. `tree` picks a tree of an ensemble.
     """
     if format not in ("text", "table"):
         raise ValueError(f"format must be 'text' or 'table', not {format!r}")
-    words = Wording(model, tree, feature_names, class_names)
+    check_count("max_levels", max_levels, 1)
+    words = Wording(model, tree, feature_names, class_names, max_levels=max_levels)
+    if max_levels is None:
+        _check_lists(words, stops)
     rules = [_rule(words, node, path) for node, path in _paths(words.tree, stops)]
     if format == "table":
         if words.has_proportions and class_names is not None:
@@ -57,6 +66,22 @@ def _paths(tree: Tree, stops: bool) -> Iterator[tuple[int, dict[int, Condition]]
                 pending.append((int(tree.first_child[node]) + way, False, path | {feature: merged}))
             elif way == STOP and stops and (merged.missing or not merged.no_value):
                 pending.append((node, True, path | {feature: merged}))
+
+
+def _check_lists(words: Wording, stops: bool) -> None:
+    if words.tree.n_levels.sum() <= LONG_LIST:
+        return
+    listed = 0
+    for _, path in _paths(words.tree, stops):
+        for feature, condition in path.items():
+            if isinstance(condition, LevelSet) and len(condition.codes) > LONG_LIST:
+                listed += len(condition.codes)
+                if listed > MAX_LISTED:
+                    raise ValueError(
+                        f"the rules would list over {MAX_LISTED:,} categories of columns such as "
+                        f"{words.features[feature]}: shorten the lists with max_levels "
+                        "(--max-levels), or print the tree, which has each list once"
+                    )
 
 
 def _rule(words: Wording, node: int, path: dict[int, Condition]) -> dict[str, Any]:

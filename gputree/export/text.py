@@ -8,6 +8,8 @@ from gputree.export.fitted import check_count
 from gputree.export.wording import BLEND_NOTE, Wording
 from gputree.model import BLEND, STOP
 
+MAX_INDENT = 100  # levels; text would otherwise grow with the square of the depth
+
 
 def export_text(
     decision_tree: Any,
@@ -39,7 +41,8 @@ def export_text(
     while pending:
         depth, item = pending.pop()
         if isinstance(item, str):
-            lines.append(f"{indent * depth}{twig} {item}")
+            skipped = f"[+{depth - depth % MAX_INDENT}] " if depth >= MAX_INDENT else ""
+            lines.append(f"{skipped}{indent * (depth % MAX_INDENT)}{twig} {item}")
         elif nodes.is_leaf[item]:
             pending.append((depth, _leaf(words, item, show_weights)))
         elif max_depth is not None and depth > max_depth:

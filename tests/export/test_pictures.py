@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 from gputree import export_graphviz, plot_tree
-from gputree.export.diagram import MAX_LEVELS, boxes, notes
 from gputree.export.notebook import tree_html
+from gputree.export.pictures.diagram import MAX_LEVELS, boxes, notes
 from gputree.export.wording import Wording
 from gputree.model import BLEND, STOP, Column, Model, Schema
 from tests.export.random_models import chain, fitted, random_model, tree_of

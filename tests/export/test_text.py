@@ -131,8 +131,31 @@ def test_a_split_on_missingness_says_so():
 
 def test_a_tree_3000_deep():
     model = fitted(chain(3000))
-    assert len(export_text(model, spacing=1).splitlines()) == 3 * 3000 + 1
+    lines = export_text(model, spacing=1).splitlines()
+    assert len(lines) == 3 * 3000 + 1
+    assert max(map(len, lines)) < 240
+    assert lines[3 * 99] == "| " * 99 + "|- x <= 99.5 or missing"
+    assert lines[3 * 2901] == "[+2900] | |- x <= 2901.5 or missing"
     assert len(export_rules(model).splitlines()) == 3001
+
+
+def test_rules_that_repeat_long_lists_are_refused_or_shortened():
+    deep, levels = chain(600), tuple(range(4000))
+    nodes = deep.trees[0]
+    tree = replace(
+        nodes,
+        feature=np.r_[1, nodes.feature[1:]],
+        threshold=np.r_[np.nan, nodes.threshold[1:]],
+        default_branch=np.r_[0, nodes.default_branch[1:]],
+        n_levels=np.r_[4000, nodes.n_levels[1:]],
+        level_code=np.array(levels),
+        level_branch=np.array(levels) % 2,
+    )
+    schema = Schema((Column("x"), Column("id", "categorical", levels)), True)
+    model = fitted(replace(deep, schema=schema, trees=(tree,)))
+    with pytest.raises(ValueError, match=r"over 1,000,000 categories of columns such as id"):
+        export_rules(model)
+    assert export_rules(model, max_levels=2).count("IF id in {1, 3, … 1998 more} AND") == 600
 
 
 def test_awkward_names_stay_on_their_line():

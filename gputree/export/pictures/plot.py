@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gputree.export.diagram import INK, LINE, MAX_LEVELS, Box, Details, boxes, notes
 from gputree.export.fitted import check_count, optional_module
+from gputree.export.pictures.diagram import INK, LINE, MAX_LEVELS, Box, Details, boxes, notes
 from gputree.export.wording import Wording
 from gputree.model.atomic import replacing
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from html import escape
 from typing import Any, TextIO
 
-from gputree.export.diagram import INK, LINE, MAX_LEVELS, Box, Details, boxes, notes
 from gputree.export.fitted import check_count
+from gputree.export.pictures.diagram import INK, LINE, MAX_LEVELS, Box, Details, boxes, notes
 from gputree.export.wording import Wording
 from gputree.model.atomic import replacing
 

@@ -1,0 +1,1 @@
+"""A tree as boxes, drawn by Graphviz or Matplotlib."""
