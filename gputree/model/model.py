@@ -5,7 +5,8 @@ from typing import Literal
 
 import numpy as np
 
-from gputree.model.optional import encode_optional
+from gputree.model.input_format import InputFormat
+from gputree.model.optional import encode_optional, optional
 from gputree.model.schema import Schema
 from gputree.model.tree import Tree
 
@@ -33,17 +34,20 @@ class Model:
     combine: Literal["single", "mean", "sum"] = "single"
     baseline: np.ndarray = field(default_factory=lambda: np.zeros(0))
     target: str | None = None  # the name of y, if it had one
+    input_format: InputFormat | None = optional(None, InputFormat)  # if trained on a file
 
     @property
     def n_outputs(self) -> int:
         return len(self.baseline) if self.combine == "sum" else self.trees[0].value.shape[1]
 
     def same_as(self, other: "Model") -> bool:
+        """Whether it is the same model, wherever its rows came from."""
+        unread = {"input_format": None}
         return (
             (self.schema, self.combine) == (other.schema, other.combine)
             and np.array_equal(np.asarray(self.classes), np.asarray(other.classes))
             and np.array_equal(self.baseline, other.baseline)
-            and encode_optional(self) == encode_optional(other)
+            and encode_optional(self) | unread == encode_optional(other) | unread
             and len(self.trees) == len(other.trees)
             and all(map(Tree.same_as, self.trees, other.trees))
         )

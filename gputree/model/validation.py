@@ -23,6 +23,9 @@ def check_model(model: Model) -> None:
     require(columns, "it has no columns")
     for column in columns:
         _check_column(column)
+    if model.input_format is not None:
+        n_formats = len(model.input_format.columns)
+        require(n_formats == len(columns), f"it says how to read {n_formats} columns")
     require(model.trees, "it has no trees")
     _check_outputs(model)
     categorical = np.array([column.categorical for column in columns])
