@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -76,6 +76,7 @@ def grow_cart(
     limits = settings.limits(scales, total_weight)
     grown = Controller(store, splitter, measure, limits, layout, schema, on_split).grow(totals)
     if splitter.bounds is not None:
+        grown = grown._replace(tree=replace(grown.tree, observed=grown.tree.value.copy()))
         _clip_values(grown.tree.value, splitter.bounds[grown.nodes], scales)
     return grown
 

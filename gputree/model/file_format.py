@@ -35,6 +35,7 @@ _TREE_ARRAYS = {
     "weight": np.float64,
     "n_rows": np.int64,
     "impurity": np.float64,
+    "observed": np.float64,
 }
 
 
@@ -68,7 +69,7 @@ def write(contents: ModelFile, path: str | os.PathLike[str]) -> None:
         file.writelines(f'"{key}": {_dumps(value)},\n' for key, value in head.items())
         file.write('"trees": [')
         for index, tree in enumerate(model.trees):
-            arrays = {name: encode_items(getattr(tree, name)) for name in _TREE_ARRAYS}
+            arrays = {name: encode_items(array) for name, array in tree.arrays().items()}
             file.write((",\n" if index else "\n") + _dumps(arrays))
         file.write("\n]}\n")
 
@@ -154,9 +155,14 @@ def _read_tree(record: Any) -> Tree:
     arrays = {
         name: decode_items(_field(record, name, list), dtype, name)
         for name, dtype in _TREE_ARRAYS.items()
+        if name != "observed" or name in record
     }
     n_nodes = len(arrays["n_children"])
     require(n_nodes, "a tree has no nodes")
     require(len(arrays["value"]) % n_nodes == 0, "a tree's values do not match its nodes")
     arrays["value"] = arrays["value"].reshape(n_nodes, -1)
+    if (observed := arrays.get("observed")) is not None:
+        fits = observed.size == arrays["value"].size and np.isfinite(observed).all()
+        require(fits, "a tree's observed values are not finite, or do not match its values")
+        arrays["observed"] = observed.reshape(n_nodes, -1)
     return Tree(**arrays)

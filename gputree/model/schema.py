@@ -32,6 +32,7 @@ class Column:
     pooled: bool = False  # training met more levels than it kept, and treated the rest as one
     # Set if the levels stand for times: ISO text for datetimes, and otherwise seconds.
     level_kind: TimeKind | None = optional(None, among(*TIME_KINDS))
+    had_missing: bool = optional(False, bool)  # training is known to have met a missing value
 
     @property
     def categorical(self) -> bool:

@@ -35,6 +35,7 @@ class Tree:
     weight: np.ndarray  # float64 training weight (in boosting, the hessian sum)
     n_rows: np.ndarray  # int64 training rows
     impurity: np.ndarray  # float64 per unit of weight, so a split gains the drop in their product
+    observed: np.ndarray | None = None  # as `value`, before it was clipped; None if it never is
 
     @property
     def n_nodes(self) -> int:
@@ -114,6 +115,7 @@ class Tree:
             weight=self.weight[nodes],
             n_rows=self.n_rows[nodes],
             impurity=self.impurity[nodes],
+            observed=None if self.observed is None else self.observed[nodes],
         )
 
     def feature_gains(self, n_features: int) -> np.ndarray:
@@ -125,11 +127,12 @@ class Tree:
         return np.bincount(self.feature[tests], np.maximum(gain[tests], 0), n_features) + 0.0
 
     def arrays(self) -> dict[str, np.ndarray]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        arrays = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {name: array for name, array in arrays.items() if array is not None}
 
     def same_as(self, other: "Tree") -> bool:
         """Whether every array is equal, with no tolerance."""
-        return all(
+        return (self.observed is None) == (other.observed is None) and all(
             np.array_equal(array, getattr(other, name), equal_nan=True)
             for name, array in self.arrays().items()
         )
