@@ -26,7 +26,7 @@ def tuple_of(kind: type) -> Callable[[Any], bool]:
 
 
 def encode_optional(record: Any) -> dict[str, Any]:
-    encoded = {}
+    encoded: dict[str, Any] = {}
     for each in _optional_fields(record):
         value = getattr(record, each.name)
         if type(value) is not type(each.default) or value != each.default:
