@@ -1,6 +1,7 @@
 """Every kernel set that this machine can run, by name."""
 
 import os
+from collections.abc import Iterable
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
@@ -10,6 +11,7 @@ import pytest
 
 HOST_SETS = ("generic", "strict", "numba", "emulated")
 GPU_SETS = ("cupy", "cuda")
+SLOW_SETS = ("strict", "emulated")
 GPU_REQUIRED = os.environ.get("GPUTREE_REQUIRE_GPU") == "1"
 
 
@@ -20,6 +22,20 @@ def gpu_is_usable() -> bool:
 
 def kernel_set_names() -> tuple[str, ...]:
     return HOST_SETS + GPU_SETS if gpu_is_usable() else HOST_SETS
+
+
+def kernel_cases(names: Iterable[str]) -> list[Any]:
+    return [pytest.param(name, marks=[pytest.mark.gpu] * (name in GPU_SETS)) for name in names]
+
+
+def kernel_sets_but(*left_out: str) -> pytest.MarkDecorator:
+    """Narrows the `kernels` fixture of a test."""
+    names = (name for name in kernel_set_names() if name not in left_out)
+    return pytest.mark.parametrize("kernels", kernel_cases(names), indirect=True)
+
+
+# For a test whose expected answer comes from the generic kernels on NumPy.
+other_kernel_sets = kernel_sets_but("generic")
 
 
 def skip_outside_ci(reason: str) -> None:

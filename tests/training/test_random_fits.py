@@ -1,0 +1,103 @@
+"""Seeded fits, checked against their rows and against every other way to the same model."""
+
+from contextlib import contextmanager
+from functools import cache
+
+import numpy as np
+import pytest
+
+import gputree
+from tests.support.kernel_sets import SLOW_SETS, other_kernel_sets
+from tests.training.draws import ESTIMATORS, OPTIONS, draw_fit, seeds
+from tests.training.facts import check_facts
+
+PAIRS = [(name, method) for name, (methods, _) in ESTIMATORS.items() for method in methods]
+every_pair = pytest.mark.parametrize(("name", "method"), PAIRS)
+drawn = cache(draw_fit)
+
+
+@contextmanager
+def case(name, method, seed):
+    fit, fitted = drawn(name, method, seed)
+    try:
+        yield fit, fitted
+    except Exception as error:
+        error.add_note(f"draw_fit({name!r}, {method!r}, {seed}): {fit.estimator!r}")
+        raise
+
+
+def assert_same(found, expected):
+    np.testing.assert_array_equal(found.model_.baseline, expected.model_.baseline)
+    for ours, theirs in zip(found.model_.trees, expected.model_.trees, strict=True):
+        for name, array in ours.arrays().items():
+            np.testing.assert_array_equal(array, getattr(theirs, name), name)
+
+
+def outputs(fitted, X):
+    """Also for rows that training never met: between its values, unseen, and missing."""
+    X = np.concatenate([X, np.add(X[::-1], [0.5, -0.5, 0, 7]), np.full_like(X[:1], np.nan)])
+    return getattr(fitted, "predict_proba", fitted.predict)(X)
+
+
+def samples_rows(fit):
+    options = fit.estimator.get_params()
+    return options.get("bootstrap") or options.get("subsample", 1) < 1
+
+
+def test_every_estimator_and_option_is_drawn():
+    exported = {name for name in gputree.__all__ if name.endswith(("Classifier", "Regressor"))}
+    assert exported == set(ESTIMATORS)
+    assert set(OPTIONS) <= {
+        key for name in exported for key in getattr(gputree, name)().get_params()
+    }
+
+
+@every_pair
+def test_a_model_agrees_with_its_rows(name, method):
+    for seed in seeds(12):
+        with case(name, method, seed) as (fit, fitted):
+            check_facts(fit, fitted)
+
+
+@every_pair
+@other_kernel_sets
+def test_every_kernel_set_gives_the_same_model(name, method, kernels, use_kernels, request):
+    for seed in seeds(2 if request.node.callspec.params["kernels"] in SLOW_SETS else 12):
+        with case(name, method, seed) as (fit, expected):
+            with use_kernels(kernels):
+                found = fit.run()
+                predicted = outputs(found, fit.X)
+            assert_same(found, expected)
+            np.testing.assert_array_equal(predicted, outputs(expected, fit.X))
+
+
+@pytest.mark.parametrize("name", [name for name, method in PAIRS if method == "sliq"])
+def test_both_exact_methods_give_the_same_model(name):
+    for seed in seeds(12):
+        with case(name, "sliq", seed) as (fit, expected):
+            assert_same(fit.run(tree_method="sprint"), expected)
+
+
+@pytest.mark.parametrize(("name", "method"), [pair for pair in PAIRS if pair[1] != "approx"])
+def test_the_order_of_the_rows_does_not_matter(name, method):
+    for seed in seeds(6):
+        with case(name, method, seed) as (fit, expected):
+            if not samples_rows(fit):
+                assert_same(fit.shuffled().run(), expected)
+
+
+@pytest.mark.parametrize("name", [n for n in ESTIMATORS if getattr(gputree, n)._trains_on_parts])
+def test_batches_give_the_same_model(name):
+    for seed in seeds(8):
+        with case(name, "hist", seed) as (fit, expected):
+            assert_same(fit.run_in_batches(min(3, len(fit.y))), expected)
+
+
+@pytest.mark.parametrize("name", ESTIMATORS)
+def test_a_saved_model_predicts_the_same(name, tmp_path):
+    for seed in seeds(12):
+        with case(name, "hist", seed) as (fit, expected):
+            expected.save(tmp_path / "model.json")
+            loaded = gputree.load(tmp_path / "model.json")
+            assert_same(loaded, expected)
+            np.testing.assert_array_equal(outputs(loaded, fit.X), outputs(expected, fit.X))
