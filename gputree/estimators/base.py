@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar, Self
 
@@ -66,7 +67,7 @@ class TreeEstimator(BaseEstimator):
             if streams and parts.outgrows_gpu(self, source):
                 batches = parts.slices_of(raw, y, sample_weight)
                 return self.fit_batches(batches, X_val=X_val, y_val=y_val)
-            return self._fit_source(source, validation, method, source.kernels.arrays.name)
+            return self._fit_source(source, validation, method, source.kernels.arrays.name, factors)
 
     def fit_batches(
         self,
@@ -186,9 +187,17 @@ class TreeEstimator(BaseEstimator):
             raise type(error)(f"in X_val and y_val: {error}") from error
 
     def _fit_source(
-        self, source: RowSource, validation: RowSource | None, method: str, device: str
+        self,
+        source: RowSource,
+        validation: RowSource | None,
+        method: str,
+        device: str,
+        class_factors: np.ndarray | None,
     ) -> Self:
-        self._adopt(self._train(source, validation, method))
+        model = self._train(source, validation, method)
+        if class_factors is not None:
+            model = replace(model, class_factors=tuple(class_factors.tolist()))
+        self._adopt(model)
         self.tree_method_, self.device_ = method, device
         return self
 

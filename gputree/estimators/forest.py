@@ -50,7 +50,7 @@ class RandomForest(Ensemble):
         shared = {name: getattr(self, name) for name in kind().get_params() if hasattr(self, name)}
         estimators = [kind(**shared) for _ in model.trees]
         for estimator, tree in zip(estimators, model.trees, strict=True):
-            estimator._adopt(Model(model.schema, (tree,), model.classes, target=model.target))
+            estimator._adopt(replace(model, trees=(tree,), combine="single"))
         return estimators
 
     def _check_parameters(self) -> None:

@@ -86,7 +86,7 @@ def fit_parts(
         else:
             cleanup.callback(validation_batches.release)
             validation = validation_parts(validation_batches, source, found)
-        estimator._fit_source(source, validation, method, "cpu")
+        estimator._fit_source(source, validation, method, "cpu", found.labelling.class_factors)
         estimator.device_ = batches.device
 
 

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from gputree.model.input_format import InputFormat
-from gputree.model.optional import encode_optional, optional
+from gputree.model.optional import encode_optional, optional, tuple_of
 from gputree.model.schema import Schema
 from gputree.model.tree import Tree
 
@@ -35,6 +35,8 @@ class Model:
     baseline: np.ndarray = field(default_factory=lambda: np.zeros(0))
     target: str | None = None  # the name of y, if it had one
     input_format: InputFormat | None = optional(None, InputFormat)  # if trained on a file
+    class_factors: tuple[float, ...] = optional((), tuple_of(float))  # from `class_weight`
+    positive: int | None = optional(None, int)  # the class that views take for the event
 
     @property
     def n_outputs(self) -> int:

@@ -69,6 +69,10 @@ def _check_outputs(model: Model) -> None:
     if classes is not None:
         require(classes.ndim == 1 and len(classes), "its classes are not a list of labels")
         require(_ascending(classes), "its classes are not sorted and distinct")
+    n_classes, factors = 0 if classes is None else len(classes), model.class_factors
+    usable = len(factors) in (0, n_classes) and all(0 <= factor < np.inf for factor in factors)
+    require(usable, "its class factors are not one weight for each class")
+    require(model.positive in (None, *range(n_classes)), "its positive class is out of range")
     n_scores = 0 if combine != "sum" else 1 if classes is None or len(classes) < 3 else len(classes)
     require(len(model.baseline) == n_scores, f"its baseline does not have {n_scores} scores")
     require(np.isfinite(model.baseline).all(), "its baseline is not finite")
