@@ -2,6 +2,7 @@
 
 import datetime
 import math
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +11,7 @@ import pytest
 from gputree import export_sql
 from gputree.export.sql.dialects import DIALECTS
 from gputree.model import BLEND, Column, Model, Schema
+from tests.export.databases import DATABASES
 from tests.export.random_models import (
     AWKWARD,
     COLUMNS,
@@ -18,6 +20,7 @@ from tests.export.random_models import (
     assert_same_answers,
     awkward_rows,
     chain,
+    end_node,
     fitted,
     near_tie,
     random_model,
@@ -26,8 +29,16 @@ from tests.export.random_models import (
 )
 
 
-def check(database, model, matrix):
-    found = database.answers(fitted(model), table_of(model, matrix))
+def check(database, model, matrix, leaf=False):
+    if database.dialect == "mysql":  # which has no infinity
+        matrix = np.clip(matrix, -sys.float_info.max, sys.float_info.max)
+    database.store(table_of(model, matrix))
+    rows = database.rows(fitted(model), leaf=leaf)
+    if leaf:
+        ends = [tuple(end_node(tree, row)[0] for tree in model.trees) for row in matrix]
+        assert [row[-len(model.trees) :] for row in rows] == ends
+        rows = [row[: -len(model.trees)] for row in rows]
+    found = [row[0] for row in rows], np.array([row[1:] for row in rows])
     assert_same_answers(model, found, answers_of(model, matrix))
 
 
@@ -38,15 +49,47 @@ def stump(column, classes=(0, 1), **test):
     return fitted(Model(Schema((column,), True), (tree,), np.array(classes)))
 
 
-def column_names(database, sql):
-    return [column[0] for column in database.connection.execute(sql).description]
-
-
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("kind", KINDS)
-def test_random_models(database, kind, seed):
-    model = random_model(kind, seed, n_tests=[0, 12, 40][seed])
+def test_small_random_models(database, kind, seed):
+    model = random_model(kind, seed, n_tests=[0, 12][seed])
     check(database, model, awkward_rows(model, 200, seed))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_random_models_and_their_leaves(any_database, kind):
+    model = random_model(kind, 2, n_tests=40)
+    check(any_database, model, awkward_rows(model, 200, 2), leaf=True)
+
+
+def test_standard_sql_is_one_case_with_a_line_for_each_leaf():
+    columns = Column("age"), Column("city", "categorical", ("Bergen", "Oslo"))
+    by_age = {"feature": 0, "n_children": 2, "missing_branch": 1, "value": 0}
+    by_city = by_age | {"feature": 1, "levels": {1: 0}, "default_branch": 1}
+    nodes = [by_age | {"threshold": 39.0}, by_age | {"threshold": 7.48}, by_city]
+    tree = tree_of([*nodes, *({"value": value} for value in (1, 2, 3, 4))])
+    model = fitted(Model(Schema(columns, True), (tree,), None))
+    assert export_sql(model, "people", "ansi", keep="id").splitlines() == [
+        "SELECT",
+        '  "id",',
+        "  CASE",
+        '    WHEN "age" <= 7.48e0 THEN 1.0e0',
+        '    WHEN "age" > 7.48e0 AND "age" <= 39 THEN 2.0e0',
+        """    WHEN ("age" > 39 OR "age" IS NULL) AND "city" = 'Oslo' THEN 3.0e0""",
+        '    WHEN ("age" > 39 OR "age" IS NULL)'
+        """ AND (NOT ("city" = 'Oslo') OR "city" IS NULL) THEN 4.0e0""",
+        '  END AS "prediction"',
+        'FROM "people"',
+    ]
+
+
+@pytest.mark.parametrize("database", ["sqlite", "postgresql"], indirect=True)
+def test_standard_sql_runs_in_other_databases_too(database):
+    model = random_model("cart", 4, columns=(Column("x", "boolean"), *COLUMNS[4:7]))
+    matrix = awkward_rows(model, 100)
+    database.store(table_of(model, matrix))
+    rows = database.fetch(export_sql(fitted(model), "data", "ansi", keep="row"))
+    assert [row[1] for row in sorted(rows)] == list(answers_of(model, matrix)[0])
 
 
 def test_a_tree_3000_deep(database):
@@ -98,16 +141,16 @@ def test_more_classes_than_a_function_takes(database):
     check(database, model, np.array([[-1.0], [1.0]]))
 
 
-def test_every_constant_is_read_exactly(database):
-    rng, syntax = np.random.default_rng(0), DIALECTS[database.dialect]
+def test_every_constant_is_read_exactly(any_database):
+    rng, syntax = np.random.default_rng(0), DIALECTS[any_database.dialect]
     values = [
         *(rng.normal(size=300) * 10.0 ** rng.integers(-320, 308, 300)).tolist(),
         *(rng.normal(size=300) * 10.0 ** rng.integers(-35, 35, 300)).tolist(),
         *np.round(rng.normal(size=300) * 100, 6).tolist(),
         *(0.0, 1.0, 2.0**53, 2.0**63, 1e16, 1e-5, 5e-324, 1.7976931348623157e308),
     ]
-    for write in (syntax.result, lambda value: f"CAST({syntax.number(value)} AS {syntax.double})"):
-        assert list(database.fetch("SELECT " + ", ".join(map(write, values)))[0]) == values
+    for write in (syntax.result, lambda value: f"{syntax.result(1.0)} * ({syntax.number(value)})"):
+        assert list(any_database.fetch("SELECT " + ", ".join(map(write, values)))[0]) == values
 
 
 def test_nan_is_missing_in_numbers_flags_and_numeric_categories(database):
@@ -120,9 +163,10 @@ def test_nan_is_missing_in_numbers_flags_and_numeric_categories(database):
         assert database.answers(model)[1][:, 1].tolist() == [0, 1, 0.5, 0.5]
 
 
-def test_narrow_columns_widen_before_the_comparison(database):
-    database.store({"x": [float(np.float32(0.1))]}, types={"x": "REAL"})
-    assert database.answers(stump(Column("x"), threshold=0.1))[0] == [1]
+def test_narrow_columns_widen_before_the_comparison(any_database):
+    narrow = "FLOAT" if any_database.dialect == "mysql" else "REAL"
+    any_database.store({"x": [float(np.float32(0.1))]}, types={"x": narrow})
+    assert any_database.answers(stump(Column("x"), threshold=0.1))[0] == [1]
 
 
 def test_long_ids_stay_apart(database):
@@ -132,14 +176,25 @@ def test_long_ids_stay_apart(database):
 
 
 def test_dates_are_utc_in_any_session(database):
-    if database.dialect != "sqlite":
-        database.connection.execute("SET TimeZone = 'America/New_York'")
     model = stump(Column("x", "datetime"), threshold=86400.0)
     days = [datetime.date(1970, 1, 2), datetime.date(1970, 1, 3), None]
     assert database.answers(model, {"x": days})[1][:, 1].tolist() == [0, 1, 0.5]
     zoned = ["1970-01-02 01:00:00+01:00", "1970-01-01 19:00:00.000001-05:00"]
-    database.store({"x": zoned}, types={"x": "TIMESTAMPTZ"})
-    assert database.answers(model)[0] == [0, 1]
+    if database.dialect != "mysql":
+        database.store({"x": zoned}, types={"x": "TIMESTAMPTZ"})
+        assert database.answers(model)[0] == [0, 1]
+
+
+@pytest.mark.parametrize("any_database", sorted(set(DATABASES) - {"ansi"}), indirect=True)
+def test_times_as_text_with_any_spelling_of_the_zone(any_database):
+    zones = {"": 12, "Z": 12, "+00": 12, "+0000": 12, "+02": 14, "-0100": 11, "+03:00": 15}
+    texts = [
+        f"2024-03-01{gap}{hour}:00:00{{}}{zone}" for zone, hour in zones.items() for gap in " T"
+    ]
+    texts += ["2024-03-01 17:30:00{}+0530", "2024-03-01 11:30:00{}-00:30"]
+    table = {"x": [text.format(fraction) for text in texts for fraction in ("", ".000001")]}
+    model = stump(Column("x", "datetime"), threshold=1709294400.0)
+    assert any_database.answers(model, table)[0] == [0, 1] * len(texts)
 
 
 @pytest.mark.parametrize("database", ["duckdb", "sqlite"], indirect=True)
@@ -149,8 +204,8 @@ def test_a_collation_does_not_merge_categories(database):
     assert database.answers(model)[0] == [0, 1]
 
 
-@pytest.mark.parametrize("database", ["sqlite"], indirect=True)
-def test_text_that_sqlite_imported(database):
+@pytest.mark.parametrize("database", ["sqlite", "mysql"], indirect=True)
+def test_text_that_a_cast_would_take_for_zero(database):
     database.store({"x": ["-1", "2.5", "", "NA", "TRUE"]})
     number, flag = stump(Column("x"), threshold=0.5), stump(Column("x", "boolean"), threshold=0.5)
     assert database.answers(number)[1][:, 1].tolist() == [0, 1, 0.5, 0.5, 0.5]
@@ -169,12 +224,12 @@ def test_kept_columns_and_table_names(database, table):
     sql = export_sql(model, [table], database.dialect, keep=[AWKWARD, "_keep0"])
     assert database.fetch(sql) == [("p", 0, "no", 1, 0), ("q", 1, AWKWARD, 0, 1)]
     names = [AWKWARD, "_keep0", "prediction", "probability_no", f"probability_{AWKWARD}"]
-    assert column_names(database, sql) == names
+    assert database.column_names(sql) == names
 
 
 def test_a_schema_and_use_as_a_subquery(database):
     database.store({"x": [1.0]})
-    table = "pg_temp.data" if database.dialect == "postgresql" else "temp.data"
+    table = f"{database.temporary_schema}.data"
     model = stump(Column("x"), classes=[False, True], threshold=0.5)
     sql = export_sql(model, table, database.dialect, probabilities=False)
     assert database.fetch(f"SELECT * FROM ({sql}) AS scored") == [(True,)]
@@ -183,18 +238,21 @@ def test_a_schema_and_use_as_a_subquery(database):
 def test_classes_that_would_share_a_column_name_are_numbered(database):
     database.store({"x": [1.0]})
     model = stump(Column("x"), classes=["n" * 70 + "A", "n" * 70 + "a"], threshold=0.5)
-    names = column_names(database, export_sql(model, dialect=database.dialect))
+    names = database.column_names(export_sql(model, dialect=database.dialect))
     assert names == ["prediction", "probability_0", "probability_1"]
 
 
 @pytest.mark.parametrize(
     ("name", "arguments", "message"),
     [
-        ("x", {"dialect": "mysql"}, "one of duckdb, sqlite, postgresql"),
+        ("x", {"dialect": "oracle"}, "one of duckdb, sqlite, postgresql"),
         ("x", {"table": ""}, "name is empty"),
         ("x", {"keep": [1]}, "as names"),
         ("x", {"keep": "Prediction"}, "'Prediction' and 'prediction'"),
         ("x\0", {}, "NUL"),
+        ("x", {"keep": "leaf", "leaf": True}, "'leaf' and 'leaf'"),
+        ("price ($)", {"dialect": "bigquery"}, "BigQuery does not allow the name"),
+        ("${x}", {"dialect": "spark"}, "Spark does not allow the name"),
     ],
 )
 def test_bad_arguments(name, arguments, message):
@@ -209,6 +267,9 @@ def test_refusals_name_the_limit(monkeypatch):
     monkeypatch.setattr(DIALECTS["sqlite"], "max_columns", 5)
     with pytest.raises(ValueError, match="limit in SQLite is 5"):
         export_sql(model, dialect="sqlite")
+    monkeypatch.setattr("gputree.export.sql.trees.MAX_FLAT_LENGTH", 100)
+    with pytest.raises(ValueError, match="limit of 100 characters"):
+        export_sql(fitted(chain(30)), dialect="ansi")
     monkeypatch.setattr("gputree.export.sql.statement.MAX_VALUES", 10)
     with pytest.raises(ValueError, match="limit for SQL is 10"):
         export_sql(model)

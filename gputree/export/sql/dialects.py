@@ -1,193 +1,265 @@
-"""How each database spells names, constants and the reading of a column."""
+"""How each database differs: one table of spellings, with the usual ones as defaults."""
 
-import math
-from abc import ABC, abstractmethod
-from fractions import Fraction
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 
-from gputree.model import Column
+from gputree.export.sql import constants
 
 
-class Dialect(ABC):
-    """What DuckDB and PostgreSQL share. `max_` figures are set safely below a parser's limits."""
+@dataclass
+class Dialect:
+    """In a template, {0} is a column or other short expression, which it may repeat."""
 
     title: str
-    double = "DOUBLE PRECISION"
-    greatest = "GREATEST"
-    fence = ""  # ends a step, so that the planner does not paste its columns into the next
-    preamble = ""
-    max_nesting = 60
-    max_columns = 1600
-    column_per_tree = False
+    preamble: str = ""
+    # Compare each column in its own type, with no reading step, and write a tree as one flat CASE.
+    plain: bool = False
+
+    quote_name: Callable[[str], str] = constants.double_quoted
+    refused_name: str = r"\A\Z"  # a pattern
+    name_key: Callable[[str], object] = str.lower  # names with the same key are one name
+    name_start: str = "_"  # of the names that the query makes up
+    quote_text: Callable[[str], str] = constants.quoted
+    number: Callable[[float], str] = constants.with_exponent  # to compare a double with
+    result: Callable[[float], str] = constants.with_exponent  # whose type is double
+    truth: tuple[str, str] = ("FALSE", "TRUE")
+    long_list: str = ""  # in place of {0} IN ({1})
+    greatest: str = "GREATEST"
+
+    # A column of the fitting type, or of text that needs only a cast, with NULL if missing.
+    real: str = "NULLIF(CAST({0} AS DOUBLE), CAST('NaN' AS DOUBLE))"
+    whole: str = ""  # a double cannot tell long ids apart; by default, the column unless NaN
+    flag: str = ""  # as 0 or 1; by default as `real`
+    instant: str = ""  # as microseconds since 1970 in UTC
+    interval: str = ""  # as microseconds, if there is such a type
+    string: str = "CAST({0} AS STRING)"
+
+    # Text.
+    is_text: str = ""  # whether the column's type is text
+    exact: str = "{0}"  # compares equal to the same characters only
+    pads: bool = False  # even so, it ignores final spaces: a tab is put after them
+    trim: str = r"TRIM({0}, ' \t\r\n\u00a0\u202f\u3000')"
+    substring: str = "SUBSTR({0}, {1}, {2})"
+    try_real: str = "TRY_CAST({0} AS DOUBLE)"  # NULL unless it is a number
+    guesses_types: bool = False  # its own CSV loader turns yes and no into booleans
+
+    # The `max_` figures are set safely below a parser's limits.
+    fence: str = ""  # ends a step, so that the planner does not paste its columns into the next
+    column_per_tree: bool = False
+    max_nesting: int = 60
+    max_columns: int = 1_000_000
+    max_steps: int = 200
 
     def name(self, name: str) -> str:
-        self._check_text(name)
         if not name:
             raise ValueError("SQL cannot refer to a table or column whose name is empty")
-        return '"' + name.replace('"', '""') + '"'
+        if not self.allows(_checked(name)):
+            raise ValueError(f"{self.title} does not allow the name {name!r}: rename it")
+        return self.quote_name(name)
 
-    def name_key(self, name: str) -> bytes:
-        """Names with the same key are one name to the database."""
-        return name.encode().lower()
+    def allows(self, name: str) -> bool:
+        return not re.search(self.refused_name, name, re.DOTALL)
 
     def text(self, text: str) -> str:
-        self._check_text(text)
-        return "'" + text.replace("'", "''") + "'"
-
-    def _check_text(self, text: str) -> None:
-        if "\0" in text:
-            raise ValueError(f"{text!r} cannot be written in SQL: it holds a NUL character")
-
-    def number(self, value: float) -> str:
-        """A constant to compare a double with."""
-        if math.isinf(value):
-            return f"CAST('{'-' * (value < 0)}Infinity' AS {self.double})"
-        return repr(value)
-
-    def result(self, value: float) -> str:
-        """A finite constant whose type is double."""
-        return self.number(value)
+        return self.quote_text(_checked(text))
 
     def label(self, label: object) -> str:
-        if isinstance(label, bool | int):
-            return str(label).upper()
+        if isinstance(label, bool):
+            return self.truth[label]
+        if isinstance(label, int):
+            return str(label)
         return self.result(label) if isinstance(label, float) else self.text(str(label))
 
-    def among(self, name: str, constants: list[str]) -> str:
-        return f"{name} IN ({', '.join(constants)})"
-
-    def read(self, source: str, column: Column) -> str:
-        """The column as the trees compare it, with NULL for every missing value."""
-        level_type = type(column.levels[0]) if column.levels else None
-        if column.kind == "datetime":
-            return self.seconds(source)
-        if column.kind == "boolean" or level_type is bool:
-            return self.flag(source)
-        if level_type is int:
-            return self.whole(source)
-        if column.categorical and level_type is not float:
-            return self.string(source)
-        return self.real(source)
-
-    def real(self, source: str) -> str:
-        return f"NULLIF(CAST({source} AS {self.double}), CAST('NaN' AS {self.double}))"
-
-    def whole(self, source: str) -> str:
-        """Not cast, since a double cannot tell long ids apart."""
-        return f"CASE WHEN {self.real(source)} IS NOT NULL THEN {source} END"
-
-    def flag(self, source: str) -> str:
-        return self.real(source)
-
-    def string(self, source: str) -> str:
-        return f'CAST({source} AS TEXT) COLLATE "C"'
-
-    @abstractmethod
-    def seconds(self, source: str) -> str:
-        """Whole seconds plus the fraction, which rounds as `predict` does."""
+    def among(self, name: str, values: list[str]) -> str:
+        if len(values) == 1:
+            return f"{name} = {values[0]}"
+        template = self.long_list if self.long_list and len(values) >= 5 else "{0} IN ({1})"
+        return template.format(name, ", ".join(values))
 
 
-class DuckDB(Dialect):
-    title = "DuckDB"
-    double = "DOUBLE"
-    max_columns = 1_000_000
-    column_per_tree = True  # its planner would hash every tree again for each + above it
-
-    def number(self, value: float) -> str:
-        text = super().number(value)
-        # Without an exponent it would be a DECIMAL, which becomes a double inexactly.
-        return text if math.isinf(value) or "e" in text else f"{text}e0"
-
-    def among(self, name: str, constants: list[str]) -> str:
-        if len(constants) < 5:
-            return super().among(name, constants)
-        # The planner would make a join of each longer IN list.
-        return f"list_contains([{', '.join(constants)}], {name})"
-
-    def seconds(self, source: str) -> str:
-        micros = f"(epoch_us({source}) % 1000000 + 1000000) % 1000000"
-        return f"(epoch_us({source}) - {micros}) // 1000000 + {micros} / 1e6"
+def _checked(text: str) -> str:
+    if "\0" in text:
+        raise ValueError(f"{text!r} cannot be written in SQL: it holds a NUL character")
+    return text
 
 
-class PostgreSQL(Dialect):
-    title = "PostgreSQL"
-    fence = "OFFSET 0"
-    preamble = "-- Run SET jit = off first: compiling so many expressions slows the query down.\n"
+_HAS_ZONE = "':.*[-+A-Z]'"
+_NUMBER = "'^ *[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)? *$'"
+_POSTGRESQL_REAL = "NULLIF(CAST({0} AS DOUBLE PRECISION), 'NaN')"
+# In these two a bare CAST would read '' or 'NA' as 0.
+_SQLITE_NUMBER = "CASE WHEN {0} = CAST({0} AS NUMERIC) THEN CAST({0} AS REAL) END"
+_MYSQL_NUMBER = (
+    "CASE WHEN CHARSET({0}) = 'binary' OR {0} REGEXP " + _NUMBER + " THEN CAST({0} AS DOUBLE) END"
+)
+_SQLITE_ZONE = "replace(ltrim(substr({0}, 17), ':.0123456789 '), ':', '')"
 
-    def name_key(self, name: str) -> bytes:
-        return name.encode()[:63].decode(errors="ignore").encode()
-
-    def text(self, text: str) -> str:
-        quoted = super().text(text)
-        # An E string reads the same under either setting of standard_conforming_strings.
-        return "E" + quoted.replace("\\", "\\\\") if "\\" in text else quoted
-
-    def result(self, value: float) -> str:
-        return f"{value!r}::float8"
-
-    def flag(self, source: str) -> str:
-        return self.real(f"CASE WHEN {source}::text <> 'NaN' THEN CAST({source} AS INTEGER) END")
-
-    def seconds(self, source: str) -> str:
-        exact = f"EXTRACT(EPOCH FROM {source})"
-        return f"floor({exact})::float8 + ({exact} - floor({exact}))::float8"
-
-
-class SQLite(Dialect):
-    title = "SQLite"
-    greatest = "MAX"
-    fence = "LIMIT -1 OFFSET 0"
-    max_nesting = 11  # before 3.46 the parser's stack holds 100 symbols
-    max_columns = 2000
-
-    def number(self, value: float) -> str:
-        """SQLite can misread a decimal by one bit, but divides integers exactly as IEEE says."""
-        if math.isinf(value):
-            return "-9e999" if value < 0 else "9e999"
-        decimal = Fraction(repr(value))
-        if max(abs(decimal.numerator), decimal.denominator) < 2**53:
-            if decimal == value:
-                return repr(value)
-            scale = 10 ** len(repr(value).partition(".")[2])
-            if "e" not in repr(value) and max(abs(decimal * scale), scale) < 2**53:
-                return f"{decimal * scale}.0 / {scale}"
-        mantissa, exponent = math.frexp(value)
-        steps, rest = divmod(abs(exponent - 53), 62)
-        factors = [f"CAST({int(mantissa * 2**53)} AS REAL)", str(2**rest), *[str(2**62)] * steps]
-        return (" * " if exponent > 53 else " / ").join(factors)
-
-    def result(self, value: float) -> str:
-        """Many divisions are slow to prepare. 18 digits land close enough to round right."""
-        if not 1e-30 < abs(value) < 1e30 and value:
-            return f"({self.number(value)})"
-        return repr(value) if Fraction(repr(value)) == value else f"{value:.17e}"
-
-    def label(self, label: object) -> str:
-        """TRUE would mean a column of that name, if there were one."""
-        return super().label(int(label) if isinstance(label, bool) else label)
-
-    def real(self, source: str) -> str:
-        return self._if_number(source, "REAL")
-
-    def whole(self, source: str) -> str:
-        return self._if_number(source, "NUMERIC")
-
-    def _if_number(self, source: str, kind: str) -> str:
-        """A bare CAST would read '' or 'NA' as 0."""
-        return f"CASE WHEN {source} = CAST({source} AS NUMERIC) THEN CAST({source} AS {kind}) END"
-
-    def flag(self, source: str) -> str:
-        words = "WHEN 'true' THEN 1 WHEN 'false' THEN 0"
-        return f"CASE lower({source}) {words} ELSE {self.real(source)} END"
-
-    def string(self, source: str) -> str:
-        return f"CAST({source} AS TEXT) COLLATE BINARY"
-
-    def seconds(self, source: str) -> str:
-        """SQLite's date functions round to milliseconds, so the fraction is read apart."""
-        tail = f"substr({source}, 20)"
-        whole = f"strftime('%s', substr({source}, 1, 19) || ltrim({tail}, '.0123456789'))"
-        micros = f"round(CAST('0' || {tail} AS REAL) * 1e6)"
-        return f"coalesce({self.real(source)}, {whole} + {micros} / 1e6)"
-
-
-DIALECTS = {"duckdb": DuckDB(), "sqlite": SQLite(), "postgresql": PostgreSQL()}
+DIALECTS = {
+    "duckdb": Dialect(
+        "DuckDB",
+        name_key=lambda name: name.encode().lower(),
+        long_list="list_contains([{1}], {0})",  # the planner would make a join of each IN list
+        instant="CASE WHEN typeof({0}) IN ('VARCHAR', 'TIMESTAMP WITH TIME ZONE') "
+        "AND regexp_matches({0}::TEXT, " + _HAS_ZONE + ") "
+        "THEN epoch_us({0}::TIMESTAMPTZ) ELSE epoch_us({0}::TIMESTAMP) END",
+        interval="epoch_us({0}::INTERVAL)",
+        string="CAST({0} AS TEXT)",
+        is_text="(typeof({0}) = 'VARCHAR' OR typeof({0}) LIKE 'ENUM%')",
+        exact='{0} COLLATE "C"',
+        trim=r"nfc_normalize(regexp_replace({0}, "
+        r"'^[\s\xa0\x{{202f}}\x{{3000}}]+|[\s\xa0\x{{202f}}\x{{3000}}]+$', '', 'g'))",
+        guesses_types=True,
+        column_per_tree=True,  # its planner would hash every tree again for each + above it
+    ),
+    "sqlite": Dialect(
+        "SQLite",
+        name_key=lambda name: name.encode().lower(),
+        number=constants.sqlite_number,
+        result=constants.sqlite_result,
+        truth=("0", "1"),  # TRUE would mean a column of that name, if there were one
+        greatest="MAX",
+        real=_SQLITE_NUMBER,
+        whole=_SQLITE_NUMBER.replace("REAL", "NUMERIC"),
+        flag="CASE lower({0}) WHEN 'true' THEN 1 WHEN 'false' THEN 0 ELSE "
+        + _SQLITE_NUMBER
+        + " END",
+        # Its date functions round to milliseconds and know no +01 or +0100.
+        instant="coalesce(round(" + _SQLITE_NUMBER + " * 1e6), "
+        "(strftime('%s', replace(substr({0}, 1, 16), '/', '-')) "
+        "- substr(" + _SQLITE_ZONE + ", 1, 3) * 3600 "
+        "- (substr(" + _SQLITE_ZONE + ", 1, 1) || substr(" + _SQLITE_ZONE + ", 4, 2)) * 60) "
+        "* 1000000 + CASE substr({0}, 17, 1) WHEN ':' "
+        "THEN CAST(round(substr({0}, 18) * 1e6) AS INTEGER) ELSE 0 END)",
+        string="CAST({0} AS TEXT)",
+        is_text="typeof({0}) = 'text'",
+        exact="{0} COLLATE BINARY",
+        trim="trim({0}, char(32, 9, 13, 10, 160, 8239, 12288))",
+        try_real=_SQLITE_NUMBER,
+        fence="LIMIT -1 OFFSET 0",
+        max_nesting=11,  # before 3.46 the parser's stack holds 100 symbols
+        max_columns=2000,
+    ),
+    "postgresql": Dialect(
+        "PostgreSQL",
+        preamble="Run SET jit = off first: compiling so many expressions slows the query down.",
+        name_key=lambda name: name.encode()[:63].decode(errors="ignore"),
+        quote_text=constants.postgresql_text,
+        number=repr,
+        result="{!r}::float8".format,
+        real=_POSTGRESQL_REAL,
+        flag="CASE WHEN {0}::text <> 'NaN' THEN CAST({0} AS INTEGER) END",
+        instant="1e6 * CASE WHEN {0}::text ~ " + _HAS_ZONE + " "
+        "THEN EXTRACT(EPOCH FROM {0}::timestamptz) ELSE EXTRACT(EPOCH FROM {0}::timestamp) END",
+        interval="1e6 * EXTRACT(EPOCH FROM {0}::interval)",
+        string="CAST({0} AS TEXT)",
+        is_text="pg_typeof({0}) IN ('text', 'varchar', 'bpchar')",
+        exact='{0} COLLATE "C"',
+        trim=r"btrim({0}, E' \t\r\n\u00a0\u202f\u3000')",
+        try_real="CASE WHEN {0} ~ " + _NUMBER + " THEN {0}::float8 END",
+        fence="OFFSET 0",
+        max_columns=1600,
+    ),
+    "ansi": Dialect(
+        "standard SQL",
+        plain=True,
+        name_start="v",
+        number=constants.readable,
+        real="CAST({0} AS DOUBLE PRECISION)",
+        flag="CAST({0} AS BOOLEAN)",
+        instant="CAST({0} AS TIMESTAMP)",
+        string="CAST({0} AS VARCHAR(4000))",
+        trim="TRIM({0})",
+    ),
+    "spark": Dialect(
+        "Spark",
+        quote_name=partial(constants.quoted, marks="``"),
+        refused_name=r"\$\{",  # it would fill in a variable
+        quote_text=constants.escaped,
+        instant="CASE WHEN typeof({0}) = 'timestamp' OR CAST({0} AS STRING) RLIKE "
+        + _HAS_ZONE
+        + " "
+        "THEN unix_micros(CAST({0} AS TIMESTAMP)) "
+        "ELSE unix_micros(CAST(CAST({0} AS TIMESTAMP_NTZ) || 'Z' AS TIMESTAMP)) END",
+        interval="CAST(CAST({0} AS INTERVAL DAY TO SECOND) AS DECIMAL(24, 6)) * 1000000",
+        is_text="typeof({0}) LIKE 'string%'",
+        trim=r"btrim({0}, ' \t\r\n\u00a0\u202f\u3000')",
+    ),
+    "mysql": Dialect(
+        "MySQL",
+        preamble="Run SET time_zone = '+00:00' first if the table has TIMESTAMP columns.",
+        quote_name=partial(constants.quoted, marks="``"),
+        refused_name=r".{65}|\s\Z|[^\x00-\uffff]",
+        quote_text=constants.mysql_text,
+        real=_MYSQL_NUMBER,
+        flag="CASE LOWER({0}) WHEN 'true' THEN 1 WHEN 'false' THEN 0 ELSE "
+        + _MYSQL_NUMBER
+        + " END",
+        # MariaDB would drop the zone of a text.
+        instant="TIMESTAMPDIFF(MICROSECOND, '1970-01-01', "
+        "REGEXP_SUBSTR({0}, '^[0-9/-]+([ T][0-9:.]+)?')) "
+        "- IF({0} REGEXP ':.*[-+]', 1000000 * TIME_TO_SEC(CAST(RPAD(REPLACE("
+        "REGEXP_SUBSTR({0}, '[-+][0-9:]+$'), ':', ''), 7, '0') AS SIGNED)), 0)",
+        string="CONVERT({0} USING utf8mb4)",
+        is_text="CHARSET({0}) <> 'binary'",
+        exact="CAST({0} AS BINARY)",
+        trim="REGEXP_REPLACE({0}, '^[[:space:]]+|[[:space:]]+$', '')",
+        try_real=_MYSQL_NUMBER,
+        fence="LIMIT 18446744073709551615",
+        max_columns=1000,
+        max_steps=50,  # MariaDB takes 64 in a WITH
+    ),
+    "tsql": Dialect(
+        "SQL Server",
+        quote_name=partial(constants.quoted, marks="[]"),
+        refused_name=".{129}",
+        quote_text=constants.tsql_text,
+        truth=("CAST(0 AS bit)", "CAST(1 AS bit)"),
+        real="CAST({0} AS float)",
+        whole="{0}",
+        instant="DATEDIFF_BIG(microsecond, CAST('1970-01-01' AS datetime2), "
+        "CAST(SWITCHOFFSET(CAST({0} AS datetimeoffset), '+00:00') AS datetime2))",
+        string="CAST({0} AS nvarchar(4000)) + IIF(UNICODE(RIGHT({0}, 1)) = 32, NCHAR(9), N'')",
+        # A text has the bytes of its own text. SQL_VARIANT_PROPERTY would refuse a varchar(max).
+        is_text="CAST({0} AS varbinary(max)) IN ("
+        "CAST(CAST({0} AS varchar(max)) AS varbinary(max)), "
+        "CAST(CAST({0} AS nvarchar(max)) AS varbinary(max)))",
+        exact="{0} COLLATE Latin1_General_100_BIN2",
+        pads=True,
+        trim="TRIM(CONCAT(N' ', NCHAR(9), NCHAR(13), NCHAR(10), NCHAR(160), NCHAR(8239), "
+        "NCHAR(12288)) FROM {0})",
+        substring="SUBSTRING({0}, {1}, {2})",
+        try_real="TRY_CAST({0} AS float)",
+        max_nesting=8,  # of its 10, since a blending test opens two at once
+        max_columns=4096,
+    ),
+    "bigquery": Dialect(
+        "BigQuery",
+        quote_name=partial(constants.escaped, mark="`"),
+        refused_name=r'.{301}|[!"$()*,./;?@\[\\\]^`{}~]',
+        quote_text=constants.escaped,
+        real="IF(IS_NAN(CAST({0} AS FLOAT64)), NULL, CAST({0} AS FLOAT64))",
+        flag="CAST(CAST({0} AS BOOL) AS INT64)",
+        instant="UNIX_MICROS(CAST({0} AS TIMESTAMP))",
+        interval="UNIX_MICROS(TIMESTAMP '1970-01-01 00:00:00+00' + CAST({0} AS INTERVAL))",
+        is_text="TYPEOF({0}) = 'STRING'",
+        exact="COLLATE({0}, '')",
+        try_real="SAFE_CAST({0} AS FLOAT64)",
+        guesses_types=True,
+        max_columns=10_000,
+    ),
+    "snowflake": Dialect(
+        "Snowflake",
+        preamble="Set TIMEZONE = 'UTC' first, and for a table with unquoted names also "
+        "QUOTED_IDENTIFIERS_IGNORE_CASE = TRUE.",
+        refused_name=".{256}",
+        quote_text=constants.escaped,
+        number="'{!r}'::DOUBLE".format,  # a bare constant can be taken for a fixed-point NUMBER
+        result="'{!r}'::DOUBLE".format,
+        flag="CAST(CAST({0} AS BOOLEAN) AS INTEGER)",
+        instant="DATE_PART(EPOCH_MICROSECOND, CAST({0} AS TIMESTAMP_TZ))",
+        is_text="TYPEOF(TO_VARIANT({0})) = 'VARCHAR'",
+        exact="COLLATE({0}, '')",
+        guesses_types=True,
+    ),
+}

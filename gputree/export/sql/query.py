@@ -1,11 +1,10 @@
 """A SELECT in steps, so that no expression outgrows a database's parser."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from gputree.export.sql.dialects import Dialect
 
-MAX_STEPS = 200
 _MAX_HEIGHT = 200  # of an expression's syntax tree; DuckDB and SQLite stop at 1,000
 # Users' text can hold line breaks, so indenting marks its own with the one character it cannot.
 BREAK = "\0"
@@ -33,22 +32,33 @@ def indented(text: str) -> str:
 
 
 class Query:
-    """Step 0 reads the table. Each later step adds columns and passes on those still needed."""
+    """Step 0 has the columns as the trees compare them, after any steps that prepare text. Each
+    later step adds columns and passes on those still needed."""
 
-    def __init__(self, dialect: Dialect, taken_names: Iterable[str]) -> None:
-        self.dialect = dialect
-        longest = max((len(name) - len(name.lstrip("_")) for name in taken_names), default=0)
-        self.prefix = "_" * (longest + 1)  # of every name that the query makes up
+    def __init__(self, dialect: Dialect, table: list[str], columns: list[str]) -> None:
+        self.dialect, self._table, self._columns = dialect, table, columns
+        start, taken = dialect.name_start, [name.lower() for name in [*table, *columns]]
+        longest = max(len(name) - len(name.lstrip(start)) for name in taken)
+        self.prefix = start * (longest + 1)  # of every name that the query makes up
+        self._preparations: list[list[str]] = []
         self._steps: list[dict[str, Expression]] = [{}]
         self._step_of: dict[str, int] = {}
+
+    def prepared(self, expression: str, step: int) -> str:
+        """Compute `expression` in that one of the steps before step 0, and refer to it by name."""
+        if step == len(self._preparations):
+            self._preparations.append([])
+        name = f"{self.prefix}cell{step}_{len(self._preparations[step])}"
+        self._preparations[step].append(f"{expression} AS {name}")
+        return name
 
     def column(self, expression: Expression, stem: str = "part") -> Expression:
         """Compute `expression` once, in a step of its own, and refer to it by name."""
         step = 1 + max((self._step_of[name] for name in expression.needs), default=0)
-        if step > MAX_STEPS:
+        if step > self.dialect.max_steps:
             raise ValueError(
-                f"this model needs more than {MAX_STEPS} steps in {self.dialect.title}: "
-                "prune it, set max_depth or use fewer trees"
+                f"this model needs more than {self.dialect.max_steps} steps in "
+                f"{self.dialect.title}: prune it, set max_depth or use fewer trees"
             )
         if step == len(self._steps):
             self._steps.append({})
@@ -70,33 +80,50 @@ class Query:
             run.append(term)
         return _sum(run)
 
-    def render(self, source: str, inputs: dict[str, str], outputs: dict[str, Expression]) -> str:
-        """`inputs` maps names, which every step can use, to readings of `source`."""
-        selects = [_items(outputs)]
+    def render(
+        self, inputs: dict[str, str], kept: list[str], outputs: dict[str, Expression]
+    ) -> str:
+        """`inputs` maps quoted names, which every step can use, to readings of the table `t`."""
+        syntax = self.dialect
+        source, kept = ".".join(map(syntax.name, self._table)), list(map(syntax.name, kept))
+        as_stored = all(value == f"t.{name}" for name, value in inputs.items())
+        if syntax.plain and as_stored and len(self._steps) == 1:
+            return self._statement([], _select([*kept, *_items(outputs)], source))
+
+        carried = {f"{self.prefix}keep{index}": name for index, name in enumerate(kept)}
+        selects = [[*(f"{alias} AS {name}" for alias, name in carried.items()), *_items(outputs)]]
+        # Qualified, because SQLite takes a bare quoted name that it does not know for a string.
+        inputs = inputs | {alias: f"t.{name}" for alias, name in carried.items()}
         needed = {name for output in outputs.values() for name in output.needs}
         for step in reversed(self._steps[1:]):
             needed -= step.keys()
             selects.append([*inputs, *sorted(needed), *_items(step)])
             needed.update(name for expression in step.values() for name in expression.needs)
-        selects.append([f"{reading} AS {name}" for name, reading in inputs.items()] or ["1"])
+        selects.append([f"{value} AS {name}" for name, value in inputs.items()] or ["1 AS unused"])
+        used = {syntax.name_key(name): f"t.{syntax.name(name)}" for name in self._columns}
+        for index, items in reversed(list(enumerate(self._preparations))):
+            selects.append([*(["t.*"] if index else used.values()), *items])
         selects.reverse()
-        widest = max(map(len, selects))
-        if widest > self.dialect.max_columns:
+        widest = max(*map(len, selects), len(used) + sum(map(len, self._preparations)))
+        if widest > syntax.max_columns:
             raise ValueError(
                 f"this model needs {widest} columns at once, and the limit in "
-                f"{self.dialect.title} is {self.dialect.max_columns}: prune it, or use DuckDB"
+                f"{syntax.title} is {syntax.max_columns}: prune it, or use DuckDB"
             )
 
         names = [f"{self.prefix}step{index}" for index in range(len(selects) - 1)]
-        *steps, last = map(_select, selects, [source, *names])
-        fence = self.dialect.fence and BREAK + self.dialect.fence
+        *steps, last = map(_select, selects, [f"{name} AS t" for name in [source, *names]])
+        fence = syntax.fence and BREAK + syntax.fence
         tables = [
             f"{name} AS ({indented(BREAK + step + fence)}{BREAK})"
             for name, step in zip(names, steps, strict=True)
         ]
-        return f"{self.dialect.preamble}WITH {', '.join(tables)}{BREAK}{last}\n".replace(
-            BREAK, "\n"
-        )
+        return self._statement(tables, last)
+
+    def _statement(self, tables: list[str], last: str) -> str:
+        preamble = self.dialect.preamble and f"-- {self.dialect.preamble}{BREAK}"
+        steps = f"WITH {', '.join(tables)}{BREAK}" if tables else ""
+        return f"{preamble}{steps}{last}{BREAK}".replace(BREAK, "\n")
 
 
 def _sum(terms: list[Expression]) -> Expression:

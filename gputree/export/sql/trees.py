@@ -2,10 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
-from gputree.export.conditions import Condition, Interval, exits
+from gputree.export.conditions import Condition, exits, uses
+from gputree.export.sql.conditions import ColumnTests
 from gputree.export.sql.query import BREAK, Expression, Query, compose, indented
-from gputree.model import BLEND, STOP, Column, Schema, Tree
+from gputree.model import BLEND, STOP, Tree
+
+MAX_FLAT_LENGTH = 10_000_000  # characters in a flat CASE, which repeats each test for every leaf
 
 
 @dataclass
@@ -30,22 +34,21 @@ class _Case:
 
 
 class TreeWriter:
-    def __init__(self, query: Query, schema: Schema, tree: Tree) -> None:
-        self.query, self.dialect, self.tree = query, query.dialect, tree
-        self.columns = schema.columns
+    def __init__(
+        self, query: Query, columns: dict[int, ColumnTests], tree: Tree, flat: bool = False
+    ) -> None:
+        self.query, self.dialect, self.columns, self.tree = query, query.dialect, columns, tree
+        self._flat = flat
         self._zero = self.dialect.result(0.0)
-        self._tests: dict[int, dict[int, str]] = {}
         self._flags: dict[str, Expression] = {}
-        for node in (~tree.is_leaf).nonzero()[0].tolist():
-            column = schema.columns[tree.feature[node]]
-            self._tests[node] = {
-                way: self._test(column, condition)
-                for way, condition in exits(tree, node).items()
-                if condition.missing or not condition.no_value or self._blends(node)
-            }
 
-    def expression(self, constants: Sequence[str]) -> Expression:
+    def expression(self, constants: Sequence[str], blending: bool = True) -> Expression:
         """What the tree gives a row, where `constants` has what each node gives."""
+        if self._flat and self.tree.n_nodes > 1 and not (blending and uses(self.tree, BLEND)):
+            lines = "".join(
+                f"{BREAK}WHEN {rule} THEN {constants[end]}" for end, rule in self._rules
+            )
+            return Expression(f"CASE{indented(lines)}{BREAK}END", nesting=1, height=2)
         done: dict[int, _Case] = {}
         for node in reversed(range(self.tree.n_nodes)):
             own = _Case(Expression(constants[node]))
@@ -53,10 +56,56 @@ class TreeWriter:
                 results = {
                     way: done.pop(child) for way, child in enumerate(self.tree.children(node))
                 }
-                join = self._blend if BLEND in self._tests[node] else self._choose
-                own = join(node, results | {STOP: own})
+                join = self._blend if blending and BLEND in self._tests[node] else self._choose
+                own = join(node, results | {STOP: own, BLEND: _Case(own.otherwise)})
             done[node] = own
         return done[0].closed()
+
+    def leaf(self) -> Expression:
+        """The node where a row ends. A row that blends ends at that test."""
+        return self.expression(list(map(str, range(self.tree.n_nodes))), blending=False)
+
+    @cached_property
+    def _tests(self) -> dict[int, dict[int, str]]:
+        tree = self.tree
+        return {
+            node: {
+                way: self.columns[tree.feature[node]].test(condition)
+                for way, condition in exits(tree, node).items()
+                if condition.missing or not condition.no_value or self._blends(node)
+            }
+            for node in (~tree.is_leaf).nonzero()[0].tolist()
+        }
+
+    @cached_property
+    def _rules(self) -> list[tuple[int, str]]:
+        """Each node at which a row can end, from left to right, with all its conditions."""
+        tree, rules, length = self.tree, [], 0
+        pending: list[tuple[int, bool, dict[int, Condition]]] = [(0, False, {})]
+        while pending:
+            node, ends, met = pending.pop()
+            if ends or tree.is_leaf[node]:
+                tests = [
+                    self.columns[feature].test(condition) for feature, condition in met.items()
+                ]
+                bracketed = (
+                    f"({test})" if condition.missing and " OR " in test and len(met) > 1 else test
+                    for test, condition in zip(tests, met.values(), strict=True)
+                )
+                rules.append((node, " AND ".join(bracketed)))
+                if (length := length + len(rules[-1][1])) > MAX_FLAT_LENGTH:
+                    raise ValueError(
+                        f"one flat CASE for this tree is over the limit of {MAX_FLAT_LENGTH:,} "
+                        "characters: prune it, or choose your database's own dialect"
+                    )
+                continue
+            feature = int(tree.feature[node])
+            for way, condition in reversed(exits(tree, node).items()):
+                condition = met[feature] & condition if feature in met else condition  # type: ignore[operator]
+                if condition.missing or not condition.no_value:
+                    target = node if way < 0 else int(tree.first_child[node]) + way
+                    pending.append((target, way < 0, met | {feature: condition}))
+        return rules
 
     def _blends(self, node: int) -> bool:
         return BLEND in (self.tree.missing_branch[node], self.tree.default_branch[node])
@@ -101,30 +150,11 @@ class TreeWriter:
 
     def _blend_flag(self, node: int) -> Expression:
         """Whether a row blends here. A test that lists every level is long, so it is shared."""
-        test, levels = self._tests[node][BLEND], self.columns[self.tree.feature[node]].levels
+        test = self._tests[node][BLEND]
+        levels = self.columns[self.tree.feature[node]].column.levels
         if not levels or self.tree.n_levels[node] < len(levels):
             return Expression(test)
         if test not in self._flags:
-            self._flags[test] = self.query.column(Expression(test), "blends")
+            flag = self.query.column(Expression(f"CASE WHEN {test} THEN 1 ELSE 0 END"), "blends")
+            self._flags[test] = flag._replace(text=f"{flag.text} = 1")
         return self._flags[test]
-
-    def _test(self, column: Column, condition: Condition) -> str:
-        name = self.dialect.name(column.name)
-        if condition.no_value:
-            return f"{name} IS NULL" if condition.missing else "1 = 0"
-        if condition.any_value:
-            return "1 = 1" if condition.missing else f"{name} IS NOT NULL"
-        if isinstance(condition, Interval):
-            sign, bound = ("<=", condition.high) if condition.low is None else (">", condition.low)
-            test = f"{name} {sign} {self.dialect.number(bound)}"
-        else:
-            levels = [self._level(column, code) for code in sorted(condition.codes)]
-            test = f"{name} = {levels[0]}" if len(levels) == 1 else self.dialect.among(name, levels)
-            test = f"NOT {test}" if condition.negated else test
-        return f"{test} OR {name} IS NULL" if condition.missing else test
-
-    def _level(self, column: Column, code: int) -> str:
-        level = column.levels[code]
-        if isinstance(level, str):
-            return self.dialect.text(level)
-        return self.dialect.number(level) if isinstance(level, float) else str(int(level))

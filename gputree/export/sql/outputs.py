@@ -1,0 +1,82 @@
+"""From the trees' values to the prediction and the probabilities."""
+
+from gputree.export.conditions import uses
+from gputree.export.fitted import labels_of
+from gputree.export.sql.dialects import Dialect
+from gputree.export.sql.query import BREAK, Expression, Query, compose, indented
+from gputree.export.sql.trees import TreeWriter
+from gputree.model import BLEND, Model
+from gputree.model.model import BLEND_TIE
+
+_MAX_ARGUMENTS = 100  # of a function; SQLite takes 127
+_LOWEST_POWER = -700  # PostgreSQL raises an error where exp underflows
+
+
+def results(
+    query: Query, model: Model, writers: list[TreeWriter], probabilities: bool
+) -> tuple[Expression, list[Expression]]:
+    """The prediction, and the probability of each class if there are any to give."""
+    if model.classes is None:
+        return _scores(query, model, writers)[0], []
+    labels = [query.dialect.label(label) for label in labels_of(model)]
+    if len(labels) == 1:
+        return Expression(labels[0]), [Expression(query.dialect.result(1.0))] * probabilities
+    blends = uses(model.trees[0], BLEND)
+    if model.combine == "single" and not blends:
+        best = model.trees[0].value.argmax(axis=1)
+        label = writers[0].expression([labels[index] for index in best])
+        return label, _scores(query, model, writers) if probabilities else []
+
+    scores = [query.column(output, "score") for output in _scores(query, model, writers)]
+    if len(scores) == 1:
+        scores.insert(0, Expression(query.dialect.result(0.0)))  # log odds are a softmax of two
+    top = query.column(_greatest(query.dialect, scores), "top")
+    floor = f"{top.text} - {query.dialect.result(BLEND_TIE)}" if blends else top.text
+    arms = "".join(
+        f"{BREAK}WHEN {score.text} >= {floor} THEN {label}"
+        for score, label in zip(scores, labels, strict=True)
+    )
+    label = compose(f"CASE{indented(arms)}{BREAK}END", [top, *scores])
+    if not probabilities:
+        return label, []
+    return label, _softmax(query, scores, top) if model.combine == "sum" else scores
+
+
+def _scores(query: Query, model: Model, writers: list[TreeWriter]) -> list[Expression]:
+    """The proportion of each class, or each score."""
+    constant = query.dialect.result
+
+    def values(writer: TreeWriter, output: int) -> Expression:
+        value = writer.expression(list(map(constant, writer.tree.value[:, output].tolist())))
+        apart = query.dialect.column_per_tree and len(writers) > 1
+        return query.column(value, "tree") if apart else value
+
+    outputs = []
+    for output in range(model.n_outputs):
+        if model.combine == "sum":
+            terms = [values(writer, 0) for writer in writers[output :: model.n_outputs]]
+            terms.insert(0, Expression(constant(float(model.baseline[output]))))
+        else:
+            terms = [values(writer, output) for writer in writers]
+        total = query.total(terms)
+        if model.combine == "mean":
+            total = total._replace(text=f"({total.text}) / {len(writers)}")
+        outputs.append(total)
+    return outputs
+
+
+def _greatest(syntax: Dialect, values: list[Expression]) -> Expression:
+    while len(values) > 1:
+        first, rest = values[:_MAX_ARGUMENTS], values[_MAX_ARGUMENTS:]
+        text = f"{syntax.greatest}({', '.join(value.text for value in first)})"
+        values = [*rest, compose(text, first)]
+    return values[0]
+
+
+def _softmax(query: Query, scores: list[Expression], top: Expression) -> list[Expression]:
+    powers = []
+    for score in scores:
+        text = f"EXP({query.dialect.greatest}({score.text} - {top.text}, {_LOWEST_POWER}))"
+        powers.append(query.column(compose(text, [score, top]), "power"))
+    total = query.column(query.total(powers), "total")
+    return [compose(f"{power.text} / {total.text}", [power, total]) for power in powers]
