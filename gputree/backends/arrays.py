@@ -6,6 +6,8 @@ from typing import Any
 import array_api_compat.numpy
 import numpy as np
 
+from gputree.backends import host_memory
+
 Array = Any  # an array of the library in use, which may live on a GPU
 
 
@@ -16,10 +18,23 @@ class Arrays:
     xp: Any = array_api_compat.numpy
     native: Any = np  # the module whose ufuncs scatter
     device: Any = None
+    memory_name = "memory"
+    cached_items = 1 << 15  # how many to handle at once, so that temporaries stay in the cache
 
     def active(self) -> AbstractContextManager[Any]:
         """Make this device the current one."""
         return nullcontext()
+
+    def free_bytes(self) -> float:
+        return host_memory.free_host_bytes()
+
+    def must_stream(self, n_bytes: int) -> bool:
+        """Whether so much had better stay on the host, and visit this device in parts."""
+        return False
+
+    def resident_bytes(self, host_budget: float) -> float:
+        """How much of a table that comes in parts may stay on this device."""
+        return host_budget
 
     def put(self, array: Any, dtype: Any = None) -> Array:
         """`array` on this device; `dtype` is one of `xp`'s. No copy is made unless needed."""

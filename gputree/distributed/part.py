@@ -11,7 +11,7 @@ from gputree.backends.contract.bins import N_BINS, NO_SLOT, Binned
 from gputree.backends.contract.kernels import Kernels
 from gputree.backends.contract.nodes import Pairs, Runs
 from gputree.backends.contract.statistics import Layout
-from gputree.backends.generic.kernels import joined_on_host
+from gputree.backends.generic.search import joined_on_host
 from gputree.data.bins import Bins
 from gputree.data.dataset import Dataset
 from gputree.data.fixed_point import Scales

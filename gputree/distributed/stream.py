@@ -20,7 +20,6 @@ from gputree.distributed.spill import SpilledPart
 PART_SHARE = 1 / 8
 RESIDENT_SHARE = 3 / 8
 POOL_SHARE = 1 / 4
-GPU_RESIDENT_SHARE = 1 / 2  # of the card's free memory
 
 Call = tuple[Callable[..., Any], tuple[Any, ...]]
 
@@ -52,9 +51,7 @@ class Stream:
 
     def parts(self, recipes: Sequence[Recipe], plan: PartPlan) -> "StreamParts":
         kernels = plan.choice.select()
-        resident_bytes = self.memory_limit * RESIDENT_SHARE
-        if hasattr(kernels.arrays, "free_bytes"):
-            resident_bytes = kernels.arrays.free_bytes() * GPU_RESIDENT_SHARE
+        resident_bytes = kernels.arrays.resident_bytes(self.memory_limit * RESIDENT_SHARE)
         parts = StreamParts(kernels, resident_bytes, plan.row_bytes)
         self._parts.append(parts)
         datasets = self._datasets(recipes)

@@ -7,11 +7,19 @@ import numpy as np
 from gputree.backends.arrays import Arrays
 from gputree.backends.contract.bins import MISSING_BIN, N_BINS, NO_SLOT, Binned, HistData
 from gputree.backends.contract.kernels import Kernels
-from gputree.backends.contract.nodes import Cuts, Pairs, Routing, Runs, Search, Segments, Spread
+from gputree.backends.contract.nodes import (
+    BestCuts,
+    Cuts,
+    Pairs,
+    Routing,
+    Runs,
+    Search,
+    Segments,
+    Spread,
+)
 from gputree.backends.contract.statistics import Layout, ScanRules, Targets
-from gputree.backends.generic.kernels import joined_on_host, score_runs
 from gputree.backends.generic.runs import CHUNK_CELLS, chunks
-from gputree.backends.generic.scan import describe_runs
+from gputree.backends.generic.search import cuts_of_runs, score_runs, winners
 from gputree.data.bins import Bins
 from gputree.distributed.part import BinnedPart, Parts
 from gputree.rows.stores.histogram_pool import HistogramPool
@@ -21,7 +29,7 @@ SPARSE_ROWS = 64  # up to here a node's histograms travel as their filled bins
 SPARSE_BATCH_CELLS = 1 << 22
 
 
-class SummedStore(HistogramPool):
+class SummedStore:
     """A `RowStore`. `kernels` are the controller's own, for scanning."""
 
     def __init__(
@@ -33,47 +41,54 @@ class SummedStore(HistogramPool):
         n_rows: int,
         pool_bytes: int,
     ) -> None:
-        super().__init__(kernels, bins, layout, n_rows, SPARSE_ROWS, pool_bytes)
-        self.parts = parts
+        self.kernels, self.arrays, self.parts = kernels, kernels.arrays, parts
+        self.bins, self.layout, self.n_features = bins, layout, len(bins.edges)
+        sizes = n_rows, SPARSE_ROWS, pool_bytes
+        self.pool = HistogramPool(self.arrays, self.n_features, layout, *sizes)
         self._data = _without_rows(kernels.arrays, layout, self.n_features)
-        self._data.pool = self.pool
+        self._data.pool = self.pool.cells
 
     def begin(self) -> np.ndarray:
-        return self._note_root(np.sum(self.parts.map(BinnedPart.gather_in_root), axis=0))
+        return self.pool.note_root(np.sum(self.parts.map(BinnedPart.gather_in_root), axis=0))
 
     def batch_size(self, nodes: np.ndarray) -> int:
-        rows = self._node_rows[nodes[: super().batch_size(nodes)]]
+        rows = self.pool.node_rows[nodes[: self.pool.batch_size(nodes)]]
         sparse_cells = np.minimum(rows, 2 * SPARSE_ROWS) * self.n_features * self.layout.n_stats
         return next(chunks(sparse_cells * (rows <= 4 * SPARSE_ROWS), SPARSE_BATCH_CELLS)).stop
 
     def split(self, nodes: np.ndarray, routing: Routing, children: Children) -> np.ndarray:
-        self._note_children(nodes, children)
+        self.pool.note_children(nodes, children)
         self.parts.tell(BinnedPart.partition, nodes, routing, int(children.nodes[0]))
         return children.totals
 
     def score(self, nodes: np.ndarray, search: Search, rules: ScanRules) -> np.ndarray:
-        gains, slots = np.empty(search.shape), self.slots.of(nodes)
+        gains, slots = np.empty(search.shape), self.pool.slots.of(nodes)
         pooled, sparse = np.flatnonzero(slots != NO_SLOT), np.flatnonzero(slots == NO_SLOT)
         if len(pooled):
             segments = self._no_segments(nodes[pooled])
-            some = _some_nodes(search, pooled)
+            some = search.take(pooled)
             gains[pooled] = self.kernels.score(self._data, segments, slots[pooled], some, rules)
         if len(sparse):
-            some = _some_nodes(search, sparse)
+            some = search.take(sparse)
             gains[sparse] = score_runs(
                 self.arrays, self.runs(nodes[sparse], Pairs.of(some)), some, rules
             )
         return gains
 
-    def describe(self, nodes: np.ndarray, search: Search, rules: ScanRules) -> Cuts:
-        slots = self.slots.of(nodes)
+    def best_cuts(self, nodes: np.ndarray, search: Search, rules: ScanRules) -> BestCuts:
+        slots = self.pool.slots.of(nodes)
         if (slots != NO_SLOT).all():
-            return self.kernels.describe(self._data, self._no_segments(nodes), slots, search, rules)
-        runs = joined_on_host(self.arrays, self.runs(nodes, Pairs.of(search)))
-        return describe_runs(runs, search, rules)
+            return self.kernels.best_cuts(
+                self._data, self._no_segments(nodes), slots, search, rules
+            )
+
+        def describe(chosen: np.ndarray, best: Search) -> Cuts:
+            return cuts_of_runs(self.arrays, self.runs(nodes[chosen], Pairs.of(best)), best, rules)
+
+        return winners(search, self.score(nodes, search, rules), describe)
 
     def runs(self, nodes: np.ndarray, pairs: Pairs) -> Iterator[tuple[np.ndarray, Runs]]:
-        slots = self.slots.of(nodes)
+        slots = self.pool.slots.of(nodes)
         held = slots[pairs.node] != NO_SLOT
         pooled, sparse = np.flatnonzero(held), np.flatnonzero(~held)
         segments = self._no_segments(nodes)
@@ -93,21 +108,27 @@ class SummedStore(HistogramPool):
         )
         return Spread(np.min(lowest, axis=0), np.max(highest, axis=0), np.sum(squares, axis=0))
 
-    def _fill(self, nodes: np.ndarray, slots: np.ndarray, subtract_from: np.ndarray) -> None:
-        sums = self.arrays.put(self.parts.total(BinnedPart.histograms, nodes))
+    def open(self, nodes: np.ndarray) -> None:
+        built, slots, subtract_from = self.pool.open(nodes)
+        if not len(built):
+            return
+        sums = self.arrays.put(self.parts.total(BinnedPart.histograms, built))
+        cells, places = self.pool.cells, zip(slots.tolist(), subtract_from.tolist(), strict=True)
         # A whole histogram per step: it stays in the cache, and dwarfs the cost of the loop.
-        for index, (slot, parent) in enumerate(
-            zip(slots.tolist(), subtract_from.tolist(), strict=True)
-        ):
-            self.pool[slot, ...] = self.arrays.xp.astype(
-                sums[index, ...], self.pool.dtype, copy=False
-            )
+        for index, (slot, parent) in enumerate(places):
+            cells[slot, ...] = self.arrays.xp.astype(sums[index, ...], cells.dtype, copy=False)
             if parent != NO_SLOT:
-                self.pool[parent, ...] -= self.pool[slot, ...]
+                cells[parent, ...] -= cells[slot, ...]
+
+    def close(self, nodes: np.ndarray) -> None:
+        self.pool.close(nodes)
+
+    def thresholds(self, feature: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+        return self.bins.thresholds(feature, low, high)
 
     def _no_segments(self, nodes: np.ndarray) -> Segments:
         """A scan of a pooled histogram reads no row."""
-        return Segments(np.zeros(len(nodes), np.int64), self._node_rows[nodes])
+        return Segments(np.zeros(len(nodes), np.int64), self.pool.node_rows[nodes])
 
 
 def _without_rows(arrays: Arrays, layout: Layout, n_features: int) -> HistData:
@@ -116,12 +137,6 @@ def _without_rows(arrays: Arrays, layout: Layout, n_features: int) -> HistData:
     amounts = arrays.full((1, layout.n_amounts), 0, xp.int64) if layout.n_amounts else None
     binned, rows = Binned.empty(arrays, 1, n_features), arrays.full(1, 0, xp.int32)
     return HistData(binned, Targets(layout, labels, amounts), rows, None)
-
-
-def _some_nodes(search: Search, chosen: np.ndarray) -> Search:
-    features = search.features if len(search.features) == 1 else search.features[chosen]
-    bounds = None if search.bounds is None else search.bounds[chosen]
-    return Search(search.totals[chosen], features, bounds)
 
 
 def _merged(parts: list[Runs | None]) -> Runs:

@@ -83,14 +83,8 @@ class Forest:
 
     def _workers(self) -> tuple[int, Kernels]:
         """How many trees grow at once, and the kernels that each uses."""
-        kernels = self.source.kernels
-        if kernels.family != "numba":
-            return 1, kernels
-        from gputree.backends.cpu.kernels import CpuKernels
-
         fitting = max(1, SIDE_BY_SIDE_BYTES // (TREE_BYTES_PER_ROW * self.source.n_rows))
-        n_workers = min(kernels.n_threads, self.settings.n_trees, fitting)
-        return n_workers, CpuKernels(kernels.n_threads // n_workers)
+        return self.source.kernels.side_by_side(min(self.settings.n_trees, fitting))
 
     def _counts(self, index: int) -> Array:
         arrays, n_draws = self.source.kernels.arrays, self.settings.n_draws or 0
@@ -104,7 +98,7 @@ class Forest:
     def _load(self, store: HistStore, index: int) -> Scales:
         source, arrays, xp = self.source, store.arrays, store.arrays.xp
         if self.settings.n_draws is None:
-            store.load(source.targets(), source.y)
+            store.index.load(source.targets(), source.y)
             return source.scales
         counts = self._counts(index)
         heaviest = self._extent.heaviest * int(xp.max(counts))
@@ -116,7 +110,7 @@ class Forest:
             weight = xp.astype(counts, xp.float64)
             weight = weight if source.weight is None else weight * source.weight
             targets = scales.targets(arrays, source.y, weight)
-        store.load(targets, source.y, sampling.rows_where(arrays, counts > 0))
+        store.index.load(targets, source.y, sampling.rows_where(arrays, counts > 0))
         return scales
 
     def _check_wanted(self, n_nodes: int) -> None:

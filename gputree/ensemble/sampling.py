@@ -5,8 +5,6 @@ import numpy as np
 from gputree.backends.arrays import Array, Arrays
 from gputree.data.hashing import GOLDEN, derive, mix
 
-HOST_CHUNK = 1 << 15  # few enough numbers for the temporaries to stay in cache
-DEVICE_CHUNK = 1 << 24
 SUBSAMPLE_STEPS = 1 << 31
 
 
@@ -17,7 +15,7 @@ def keys(seed: int, count: int) -> list[int]:
 
 def draws(arrays: Arrays, key: int, first: int, count: int, size: int) -> Array:
     """For each of `count` numbers from `first`, an int32 from 0 to `size` - 1."""
-    native, chunk = arrays.native, HOST_CHUNK if arrays.native is np else DEVICE_CHUNK
+    native, chunk = arrays.native, arrays.cached_items
     out = arrays.empty(count, arrays.xp.int32)
     for start in range(0, count, chunk):
         numbers = native.arange(first + start, first + min(start + chunk, count), dtype=np.uint64)
@@ -39,11 +37,9 @@ def subsample(arrays: Arrays, key: int, first_row: int, n_rows: int, share: floa
 
 def bootstrap(arrays: Arrays, key: int, n_rows: int, n_draws: int) -> Array:
     """How often each row comes up in draws with replacement, as int64."""
-    if arrays.native is not np:
-        return arrays.count(draws(arrays, key, 0, n_draws, n_rows), n_rows)
     counts = arrays.full(n_rows, 0, arrays.xp.int64)
-    for first in range(0, n_draws, HOST_CHUNK):
-        drawn = draws(arrays, key, first, min(HOST_CHUNK, n_draws - first), n_rows)
+    for first in range(0, n_draws, arrays.cached_items):
+        drawn = draws(arrays, key, first, min(arrays.cached_items, n_draws - first), n_rows)
         arrays.add_at(counts, drawn, arrays.xp.ones_like(drawn, dtype=arrays.xp.int64))
     return counts
 

@@ -101,12 +101,11 @@ def validation_parts(batches: BatchSource, training: PartsSource, found: Surveye
 
 def outgrows_gpu(estimator: "TreeEstimator", source: TableSource) -> bool:
     """Whether the bins, statistics and histograms exceed the card's free memory."""
-    arrays: Any = source.kernels.arrays
-    if not hasattr(arrays, "free_bytes"):
-        return False
     n_outputs = max(source.dataset.outcomes.n_classes, 1) if _boosts(estimator) else 0
     row_bytes = 2 * len(source.schema.columns) + 64 + 24 * n_outputs
-    return source.n_rows * row_bytes + 2 * source.kernels.pool_bytes > arrays.free_bytes()
+    return source.kernels.arrays.must_stream(
+        source.n_rows * row_bytes + 2 * source.kernels.pool_bytes
+    )
 
 
 def slices_of(raw: RawTable, y: Any, sample_weight: Any) -> Callable[[], Iterator[Batch]]:

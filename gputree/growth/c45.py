@@ -82,7 +82,7 @@ def grow_c45(
     on_split: Callable[[int], None],
 ) -> Tree:
     """The tree before it is collapsed and pruned."""
-    source, store, unit = cases.source, cases.store(method, max_bins), cases.unit
+    store, unit = cases.store(method, max_bins), cases.unit
     root_totals = store.begin()
     rules = GainRules(
         gain_slack=TOLERANCE,
@@ -102,7 +102,6 @@ def grow_c45(
         CaseMeasure(cases, TOLERANCE, settings.purity_threshold),
         replace(limits, min_weight=max(limits.min_weight, enough)),
         cases.scales.layout,
-        source.schema,
         on_split,
     )
     return _blending(controller.grow(root_totals).tree)

@@ -70,11 +70,11 @@ def grow_cart(
     measure: Measure = (
         ClassMeasure(scales, settings.criterion, settings.purity_threshold)
         if layout.n_classes
-        else NumberMeasure(scales, monotone=settings.monotone is not None)
+        else NumberMeasure(store, scales, monotone=settings.monotone is not None)
     )
     splitter = BinarySplitter(store, schema, rules, n_tried=settings.max_features, seed=seed)
     limits = settings.limits(scales, total_weight)
-    grown = Controller(store, splitter, measure, limits, layout, schema, on_split).grow(totals)
+    grown = Controller(store, splitter, measure, limits, layout, on_split).grow(totals)
     if splitter.bounds is not None:
         grown = grown._replace(tree=replace(grown.tree, observed=grown.tree.value.copy()))
         _clip_values(grown.tree.value, splitter.bounds[grown.nodes], scales)

@@ -2,16 +2,17 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import cast
 
 import numpy as np
 
 from gputree.backends.arrays import Array
 from gputree.backends.contract.statistics import Criterion, Layout, Targets
 from gputree.data.fixed_point import Scales
-from gputree.growth.measures import ClassMeasure, Summary
+from gputree.growth.finish import Summary
+from gputree.growth.measures import ClassMeasure
 from gputree.growth.nodes import NodeTable
 from gputree.rows.source import BINNED_METHODS, TableSource
+from gputree.rows.stores.exact import exact_store
 from gputree.rows.stores.multiway import MultiwayHistStore, MultiwayStore
 
 TOLERANCE = 1e-6  # Weka's J48 takes cases, gains and values this close to be equal
@@ -58,10 +59,7 @@ class Cases:
         source, table = self.source, self.source.dataset.table
         if method in BINNED_METHODS:
             bins = source.bins(method, max_bins)
-            # It lacks only the search for binary cuts, which no multiway splitter asks for.
-            return cast(MultiwayStore, MultiwayHistStore(source.kernels, bins, table, self.targets))
-        from gputree.rows.stores.exact import exact_store
-
+            return MultiwayHistStore(source.kernels, bins, table, self.targets)
         return exact_store(method, source.kernels, table, self.targets, source.y)
 
 

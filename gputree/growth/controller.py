@@ -8,11 +8,13 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from gputree.backends.contract.nodes import BestCuts
 from gputree.backends.contract.statistics import Layout
+from gputree.growth.finish import CodedTree, Summary
 from gputree.growth.measures import Measure
 from gputree.growth.nodes import NodeTable, Splits
-from gputree.model import Schema, Tree
-from gputree.rows.stores.store import Children, RowStore
+from gputree.model import Tree
+from gputree.rows.stores.store import Children, NodeStore
 
 # Best-first growth tries, at once, this share of the splits that it may still make.
 SPECULATION = 0.25
@@ -32,14 +34,17 @@ class Limits:
 class Splitter(Protocol):
     """What kind of test a node gets, and which one."""
 
-    def choose(self, table: NodeTable, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The best feature of each open node and its gain, which is negative if there is none."""
+    def choose(self, table: NodeTable, nodes: np.ndarray) -> BestCuts:
+        """The best test of each open node. Its gain is negative if there is none."""
 
-    def describe(self, table: NodeTable, nodes: np.ndarray) -> Splits:
-        """The test on each node's chosen feature."""
+    def splits(self, table: NodeTable, nodes: np.ndarray) -> Splits:
+        """How the tests that `table` has recorded divide the rows of `nodes`."""
 
     def inherit(self, table: NodeTable, parents: np.ndarray, children: Children) -> None:
         """Pass on to new children whatever the splitter keeps per node."""
+
+    def finish(self, coded: CodedTree, summary: Summary) -> Tree:
+        """Turn codes into thresholds, and decide where the unforeseen goes."""
 
 
 class Grown(NamedTuple):
@@ -49,19 +54,18 @@ class Grown(NamedTuple):
 
 @dataclass
 class Controller:
-    store: RowStore
+    store: NodeStore
     splitter: Splitter
     measure: Measure
     limits: Limits
     layout: Layout
-    schema: Schema
     on_split: Callable[[int], None] = lambda n_nodes: None
 
     def grow(self, root_totals: np.ndarray) -> Grown:
         """`root_totals` is what `store.begin` has just returned."""
         self.table = NodeTable(root_totals)
         root = np.zeros(1, np.int64)
-        self.measure.observe(self.table, root, self.store)
+        self.measure.observe(self.table, root)
         ready = self._score(root[self._may_split(root)])
         if self.limits.max_leaves is None:
             self._grow_all(ready)
@@ -108,7 +112,7 @@ class Controller:
     def _split(self, nodes: np.ndarray, last: bool = False) -> np.ndarray:
         """Give `nodes` their children, and return those of them that can be split in turn."""
         table, store = self.table, self.store
-        splits = self.splitter.describe(table, nodes)
+        splits = self.splitter.splits(table, nodes)
         children = table.add_children(nodes, splits)
         self.on_split(len(nodes))
         at_the_bottom = last or table.depth[children.nodes].min() == self.limits.max_depth
@@ -119,7 +123,7 @@ class Controller:
             return nodes[:0]
         table.totals[children.nodes] = store.split(nodes, splits.routing, children)
         self.splitter.inherit(table, nodes, children)
-        self.measure.observe(table, children.nodes, store)
+        self.measure.observe(table, children.nodes)
         return self._score(
             nodes[:0] if at_the_bottom else children.nodes[self._may_split(children.nodes)]
         )
@@ -137,22 +141,14 @@ class Controller:
         self.store.open(nodes)
         if not len(nodes):
             return nodes
-        self.table.feature[nodes], gain = self.splitter.choose(self.table, nodes)
-        self.table.gain[nodes] = gain
-        good = gain >= self.limits.min_gain
+        best = self.splitter.choose(self.table, nodes)
+        self.table.record(nodes, best)
+        good = best.gain >= self.limits.min_gain
         if not good.all():
             self.store.close(nodes[~good])
         return nodes[good]
 
     def _finish(self) -> Grown:
         nodes = self.table.breadth_first()
-        other_codes = np.array([len(column.levels) for column in self.schema.columns])
-        value, weight, impurity = self.measure.summarise(self.table, nodes)
-        tree = Tree(
-            **self.table.tests(nodes, other_codes),
-            value=value,
-            weight=weight,
-            n_rows=np.ascontiguousarray(self.layout.rows(self.table.totals[nodes].T)),
-            impurity=impurity,
-        )
-        return Grown(tree, nodes)
+        summary = self.measure.summarise(self.table, nodes)
+        return Grown(self.splitter.finish(self.table.coded(nodes), summary), nodes)

@@ -48,7 +48,6 @@ def grow_id3(
         CaseMeasure(cases, 0.0, settings.purity_threshold),
         settings.limits(cases.scales, cases.total_weight),
         cases.scales.layout,
-        source.schema,
         on_split,
     )
     return controller.grow(store.begin()).tree

@@ -1,7 +1,7 @@
 """From a node's integer statistics to its purity, prediction, weight and impurity."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from gputree.backends.arrays import HOST
 from gputree.backends.contract.statistics import Criterion
 from gputree.backends.generic.gains import log2, sum_in_order
 from gputree.data.fixed_point import MAX_EXPONENT, SUM_BITS, Scales
+from gputree.growth.finish import Summary
 from gputree.growth.nodes import NodeTable
 from gputree.model.ragged import with_room
 from gputree.rows.stores.store import RowStore
@@ -17,16 +18,10 @@ from gputree.rows.stores.store import RowStore
 NARROW = 2.0**-6
 
 
-class Summary(NamedTuple):
-    value: np.ndarray  # (nodes, outputs)
-    weight: np.ndarray
-    impurity: np.ndarray
-
-
 class Measure(Protocol):
     needs_rows: bool  # whether the store must hold the rows even of nodes that stay leaves
 
-    def observe(self, table: NodeTable, nodes: np.ndarray, store: RowStore) -> None:
+    def observe(self, table: NodeTable, nodes: np.ndarray) -> None:
         """Learn what the statistics of some new nodes do not tell."""
 
     def is_pure(self, table: NodeTable, nodes: np.ndarray) -> np.ndarray: ...
@@ -41,7 +36,7 @@ class ClassMeasure:
     purity_threshold: float = 1.0
     needs_rows: bool = False
 
-    def observe(self, table: NodeTable, nodes: np.ndarray, store: RowStore) -> None:
+    def observe(self, table: NodeTable, nodes: np.ndarray) -> None:
         """The class weights tell all."""
 
     def is_pure(self, table: NodeTable, nodes: np.ndarray) -> np.ndarray:
@@ -71,21 +66,21 @@ class NumberMeasure:
 
     needs_rows = True
 
-    def __init__(self, scales: Scales, monotone: bool = False) -> None:
-        self.scales, self.monotone = scales, monotone
+    def __init__(self, store: RowStore, scales: Scales, monotone: bool = False) -> None:
+        self.store, self.scales, self.monotone = store, scales, monotone
         self._lowest = np.array([scales.centre - scales.span / 2])
         self._highest = np.array([scales.centre + scales.span / 2])
         self._variance = np.zeros(1)
 
-    def observe(self, table: NodeTable, nodes: np.ndarray, store: RowStore) -> None:
+    def observe(self, table: NodeTable, nodes: np.ndarray) -> None:
         self._lowest, self._highest, self._variance = (
             with_room(array, table.size) for array in (self._lowest, self._highest, self._variance)
         )
-        outer_span = self._measure(table, nodes, table.parent[nodes], store)
+        outer_span = self._measure(table, nodes, table.parent[nodes])
         span = self._highest[nodes] - self._lowest[nodes]
         narrow = nodes[(span > 0) & (span < NARROW * outer_span)]
         if len(narrow):
-            self._measure(table, narrow, narrow, store)
+            self._measure(table, narrow, narrow)
 
     def is_pure(self, table: NodeTable, nodes: np.ndarray) -> np.ndarray:
         return self._lowest[nodes] == self._highest[nodes]
@@ -105,14 +100,12 @@ class NumberMeasure:
             np.maximum(self._mean(table, nodes), self._lowest[outer]), self._highest[outer]
         )
 
-    def _measure(
-        self, table: NodeTable, nodes: np.ndarray, outer: np.ndarray, store: RowStore
-    ) -> np.ndarray:
+    def _measure(self, table: NodeTable, nodes: np.ndarray, outer: np.ndarray) -> np.ndarray:
         """Measure at the scale that the range of the `outer` nodes allows, and return its span."""
         span, weight = self._highest[outer] - self._lowest[outer], table.totals[nodes, 1]
         bits = (SUM_BITS - np.frexp(weight)[1]) // 2 - np.frexp(span)[1]
         scale = np.ldexp(1.0, np.minimum(bits, MAX_EXPONENT))
-        spread = store.spread(nodes, self._mean_within(table, nodes, outer), scale)
+        spread = self.store.spread(nodes, self._mean_within(table, nodes, outer), scale)
         self._lowest[nodes], self._highest[nodes] = spread.lowest, spread.highest
         self._variance[nodes] = spread.squares / weight / scale / scale
         return span

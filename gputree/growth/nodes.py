@@ -4,20 +4,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gputree.backends.contract.nodes import Routing
-from gputree.model import STOP
+from gputree.backends.contract.nodes import BestCuts, Routing
+from gputree.growth.finish import CodedTree
 from gputree.model.ragged import offsets, ranges, with_room
 from gputree.rows.stores.store import Children
 
 
 class Splits(NamedTuple):
-    """The tests of some nodes: how training rows are routed, and what the model will hold."""
+    """How the training rows of some nodes are divided."""
 
     routing: Routing
     n_children: np.ndarray
     child_totals: np.ndarray  # int64 (children, statistics)
-    threshold: np.ndarray  # NaN for a categorical test
-    default_branch: np.ndarray  # for levels that `routing` does not list
 
 
 class NodeTable:
@@ -30,16 +28,42 @@ class NodeTable:
         self.depth = np.zeros(1, np.int64)
         self.feature = np.zeros(1, np.int32)  # the best one, once the node is scored
         self.gain = np.zeros(1)
+        # The cut on that feature, as in `Cuts`.
+        self.low, self.high, self.missing_branch = np.zeros((3, 1), np.int64)
+        self.left = np.zeros_like(self.totals)
+        self.n_levels, self.level_start = np.zeros((2, 1), np.int64)
         self.first_child = np.zeros(1, np.int64)
         self.n_children = np.zeros(1, np.int64)
-        self._splits: list[tuple[np.ndarray, Splits]] = []
+        self._levels, self._n_listed = np.zeros((0, 2), np.int64), 0
+
+    def record(self, nodes: np.ndarray, best: BestCuts) -> None:
+        """Keep the test that each of `nodes` gets if it is split."""
+        cuts, first = best.cuts, self._n_listed
+        self.feature[nodes], self.gain[nodes], self.left[nodes] = best.feature, best.gain, cuts.left
+        self.low[nodes], self.high[nodes] = cuts.low, cuts.high
+        self.missing_branch[nodes], self.n_levels[nodes] = cuts.missing_branch, cuts.n_levels
+        if len(cuts.level_code):
+            self.level_start[nodes] = first + offsets(cuts.n_levels)[:-1]
+            self._n_listed += len(cuts.level_code)
+            self._levels = with_room(self._levels, self._n_listed)
+            self._levels[first : self._n_listed].T[:] = cuts.level_code, cuts.level_branch
+
+    def binary_splits(self, nodes: np.ndarray) -> Splits:
+        """The recorded cuts of `nodes`."""
+        left, n_levels = self.left[nodes], self.n_levels[nodes]
+        child_totals = np.empty((2 * len(nodes), left.shape[1]), np.int64)
+        child_totals[0::2], child_totals[1::2] = left, self.totals[nodes] - left
+        missing_branch = np.maximum(self.missing_branch[nodes], 0)  # if ABSENT, no row will ask
+        levels = offsets(n_levels), *self._levels_of(nodes, n_levels)
+        routing = Routing(self.feature[nodes], self.low[nodes], missing_branch, *levels)
+        return Splits(routing, np.full(len(nodes), 2), child_totals)
 
     def add_children(self, parents: np.ndarray, splits: Splits) -> Children:
         counts, first = splits.n_children, self.size
         self.size += len(splits.child_totals)
         if self.size > len(self.parent):
             for name, array in list(vars(self).items()):
-                if isinstance(array, np.ndarray):
+                if isinstance(array, np.ndarray) and not name.startswith("_"):
                     setattr(self, name, with_room(array, self.size))
         new = slice(first, self.size)
         self.parent[new] = parents.repeat(counts)
@@ -47,7 +71,6 @@ class NodeTable:
         self.totals[new] = splits.child_totals
         self.n_children[parents] = counts
         self.first_child[parents] = first + counts.cumsum() - counts
-        self._splits.append((parents, splits._replace(child_totals=splits.child_totals[:0].copy())))
         return Children(np.arange(first, self.size), counts, splits.child_totals)
 
     def breadth_first(self) -> np.ndarray:
@@ -57,46 +80,16 @@ class NodeTable:
             layers.append(ranges(self.first_child[layer], self.n_children[layer]))
         return np.concatenate(layers)
 
-    def tests(self, nodes: np.ndarray, other_codes: np.ndarray) -> dict[str, np.ndarray]:
-        """The arrays of `Tree` that hold the tests of `nodes`.
+    def coded(self, nodes: np.ndarray) -> CodedTree:
+        """The tree of the `breadth_first` nodes."""
+        n_children = self.n_children[nodes]
+        n_levels = self.n_levels[nodes] * (n_children > 0)
+        cuts = self.feature[nodes], self.low[nodes], self.high[nodes], self.missing_branch[nodes]
+        levels = self._levels_of(nodes, n_levels)
+        return CodedTree(self.totals[nodes], n_children, *cuts, n_levels, *levels)
 
-        `other_codes` has each feature's code for pooled levels, which the model does not list.
-        """
-        feature = np.where(self.n_children[nodes] > 0, self.feature[nodes], -1)
-        threshold = np.full(self.size, np.nan)
-        missing, default, level_start, n_levels = np.zeros((4, self.size), np.int64)
-        codes = branches = np.zeros(0, np.int64)
-        if self._splits:
-            parents = np.concatenate([parents for parents, _ in self._splits])
-            threshold[parents], default[parents], missing[parents], lengths, codes, branches = (
-                np.concatenate(parts)
-                for parts in zip(*(_model_parts(splits) for _, splits in self._splits), strict=True)
-            )
-            level_start[parents], n_levels[parents] = offsets(lengths)[:-1], lengths
-        is_test = feature >= 0
-        lengths = n_levels[nodes] * is_test
-        listed, owner = ranges(level_start[nodes], lengths), np.arange(len(nodes)).repeat(lengths)
-        named = codes[listed] != other_codes[feature[owner]]
-        whole_numbers = {
-            "n_children": self.n_children[nodes],
-            "feature": feature,
-            "missing_branch": np.where(is_test, missing[nodes], STOP),
-            "default_branch": np.where(is_test, default[nodes], STOP),
-            "n_levels": np.bincount(owner[named], minlength=len(nodes)),
-            "level_code": codes[listed[named]],
-            "level_branch": branches[listed[named]],
-        }
-        arrays = {name: array.astype(np.int32) for name, array in whole_numbers.items()}
-        return {**arrays, "threshold": np.where(is_test, threshold[nodes], np.nan)}
-
-
-def _model_parts(splits: Splits) -> tuple[np.ndarray, ...]:
-    routing = splits.routing
-    return (
-        splits.threshold,
-        splits.default_branch,
-        routing.missing_branch,
-        routing.level_start[1:] - routing.level_start[:-1],
-        routing.level_code,
-        routing.level_branch,
-    )
+    def _levels_of(self, nodes: np.ndarray, n_levels: np.ndarray) -> np.ndarray:
+        """The codes and the branches, as two rows."""
+        if not self._n_listed:
+            return self._levels.T
+        return np.ascontiguousarray(self._levels[ranges(self.level_start[nodes], n_levels)].T)

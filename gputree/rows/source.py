@@ -109,7 +109,7 @@ class TableSource:
         bins = self.bins(method, max_bins)
         binned = bins.encode(self.kernels, self.dataset.table)
         store = HistStore(self.kernels, bins, binned, self.scales.layout, feature_share)
-        store.load(self.targets(), self.y)
+        store.index.load(self.targets(), self.y)
         return store
 
     def hold_out(self, seed: int, low: float, high: float) -> list["TableSource"]:

@@ -141,7 +141,7 @@ def test_cuts_equal_a_brute_force_search(criterion, layout, variant):
         assert gains[node, tried] == pytest.approx(best[node, feature], abs=1e-7)
 
     nodes, segments, slots, chosen = cases.chosen_cuts(rng, table, slots, search, gains)
-    cuts = KERNELS.describe(data, segments, slots, chosen, rules)
+    cuts = KERNELS.best_cuts(data, segments, slots, chosen, rules).cuts
     owner = np.repeat(np.arange(len(nodes)), cuts.n_levels)
     for i, (node, feature) in enumerate(zip(nodes, chosen.features[:, 0], strict=True)):
         cells = cells_of(node, feature)

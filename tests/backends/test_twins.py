@@ -107,22 +107,30 @@ def searched(criterion, layout, variant):
     search, rules = cases.random_search(rng, table, criterion, variant)
     data, slots = cases.filled(ORACLE, table, np.ones(table.n_nodes, bool))
     gains = ORACLE.score(data, table.segments, slots, search, rules)
+    all_slots = slots
     nodes, segments, slots, chosen = cases.chosen_cuts(rng, table, slots, search, gains)
-    cuts = ORACLE.describe(data, segments, slots, chosen, rules)
-    return table, search, rules, gains, (nodes, segments, chosen, cuts)
+    cuts = ORACLE.best_cuts(data, segments, slots, chosen, rules).cuts
+    best = ORACLE.best_cuts(data, table.segments, all_slots, search, rules)
+    return table, search, rules, gains, best, (nodes, segments, chosen, cuts)
 
 
 @pytest.mark.parametrize(("criterion", "layout", "variant"), SEARCHES, ids=case_name)
-def test_score_and_describe(kernels, criterion, layout, variant):
-    table, search, rules, gains, (nodes, segments, chosen, cuts) = searched(
+def test_scores_and_best_cuts(kernels, criterion, layout, variant):
+    table, search, rules, gains, best, (nodes, segments, chosen, cuts) = searched(
         criterion, layout, variant
     )
     assert (gains > 0).any()
     # The generic kernels scan alike whatever the source, so one mixture is enough for them.
-    for parity in range(1 if kernels.family == "generic" else 2):
+    for parity in range(1 if type(kernels) is GenericKernels else 2):
         data, slots = cases.filled(kernels, table, np.arange(table.n_nodes) % 2 == parity)
         assert_array_equal(kernels.score(data, table.segments, slots, search, rules), gains)
-        assert_same_fields(kernels.describe(data, segments, slots[nodes], chosen, rules), cuts)
+        found = kernels.best_cuts(data, table.segments, slots, search, rules)
+        assert_array_equal(found.gain, gains.max(axis=1))
+        assert_array_equal(found.feature, search.features_at(gains.argmax(axis=1)))
+        assert_same_fields(found.cuts, best.cuts)
+        assert_same_fields(
+            kernels.best_cuts(data, segments, slots[nodes], chosen, rules).cuts, cuts
+        )
 
 
 @pytest.mark.parametrize("pooled", [False, True])
@@ -140,8 +148,8 @@ def test_ties_go_the_same_way(kernels, n_classes, pooled):
     host, direct = table.on(HOST), np.full(table.n_nodes, NO_SLOT)
     assert_array_equal(gains, ORACLE.score(host, table.segments, direct, search, rules))
     nodes, segments, slots, chosen = cases.chosen_cuts(rng, table, slots, search, gains)
-    expected = ORACLE.describe(host, segments, direct[nodes], chosen, rules)
-    assert_same_fields(kernels.describe(data, segments, slots, chosen, rules), expected)
+    expected = ORACLE.best_cuts(host, segments, direct[nodes], chosen, rules).cuts
+    assert_same_fields(kernels.best_cuts(data, segments, slots, chosen, rules).cuts, expected)
 
 
 @pytest.mark.parametrize("sizes", [SIZES * 3, [70_000, 5, 9000]], ids=["small", "large"])

@@ -10,7 +10,7 @@ from tests.support.kernel_sets import make_arrays
 N_FEATURES, DEPTH = 4, 3
 LAUNCHES_PER_LEVEL = 9
 UPLOADS_PER_LEVEL = 5
-ROUND_TRIPS_PER_LEVEL = 3
+ROUND_TRIPS_PER_LEVEL = 2  # the winning cuts, and the spread of a numeric target
 BYTES_PER_NODE = 512
 
 

@@ -104,7 +104,7 @@ def test_boosting_swaps_its_state_through_every_kernel_set(kernels, use_kernels)
     options = {"n_estimators": 2, "max_leaf_nodes": 3, "subsample": 0.7, "random_state": 0}
     estimator = GradientBoostingRegressor(n_iter_no_change=5, **options)
     whole = clone(estimator).fit(X, Z)
-    with use_kernels(kernels), mock.patch("gputree.distributed.stream.GPU_RESIDENT_SHARE", 0):
+    with use_kernels(kernels), mock.patch("gputree.backends.cuda.runtime.RESIDENT_SHARE", 0):
         estimator.fit_batches(batches([2000], X, Z), memory_limit=200_000)
     assert estimator.model_.same_as(whole.model_)
     np.testing.assert_array_equal(estimator.validation_loss_, whole.validation_loss_)

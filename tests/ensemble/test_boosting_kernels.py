@@ -7,11 +7,11 @@ from scipy.special import expit, logsumexp, softmax
 from gputree.backends.arrays import HOST
 from gputree.backends.contract.boosting import GradientRule, LossKind
 from gputree.backends.contract.nodes import Segments
-from gputree.backends.generic.boosting import BoostingKernels, exp
+from gputree.backends.generic.boosting import exp
+from gputree.backends.generic.kernels import GenericKernels
 from gputree.data.hashing import derive
 from gputree.ensemble import sampling
 from gputree.ensemble.boosting.losses import probabilities
-from gputree.ensemble.boosting.state import boosting_kernels
 
 N_ROWS = 17_500  # more than one task on the CPU
 
@@ -39,8 +39,8 @@ def test_probabilities_are_the_logistic_and_the_softmax():
 @pytest.mark.parametrize("n_scores", [1, 5])
 def test_log_sum_exp(kernels, n_scores):
     arrays, scores = kernels.arrays, wide_scores(n_scores)
-    found = arrays.get(boosting_kernels(kernels).log_sum_exp(arrays.put(scores)))
-    assert np.array_equal(found, BoostingKernels(HOST).log_sum_exp(scores))
+    found = arrays.get(kernels.log_sum_exp(arrays.put(scores)))
+    assert np.array_equal(found, GenericKernels().log_sum_exp(scores))
     expected = np.logaddexp(0, scores[0]) if n_scores == 1 else logsumexp(scores, axis=0)
     np.testing.assert_allclose(found, expected, rtol=1e-14, atol=1e-15)
 
@@ -59,8 +59,8 @@ def test_gradients_equal_the_generic_ones(kernels, loss, weighted):
     arrays, expected = kernels.arrays, np.empty(shape, np.int64)
     found = arrays.empty(shape, arrays.xp.int64)
     placed = (None if array is None else arrays.put(array) for array in inputs)
-    boosting_kernels(kernels).gradients(rule, *placed, found)
-    BoostingKernels(HOST).gradients(rule, *inputs, expected)
+    kernels.gradients(rule, *placed, found)
+    GenericKernels().gradients(rule, *inputs, expected)
     assert np.array_equal(arrays.get(found), expected)
 
 
@@ -69,7 +69,7 @@ def test_add_to_segments(kernels):
     rows, scores = random.permutation(N_ROWS).astype(np.int32), random.normal(size=N_ROWS)
     segments = Segments(np.array([17_000, 5, 5, 0]), np.array([300, 0, 16_900, 1]))
     values, placed = random.normal(size=4), arrays.put(scores.copy())
-    boosting_kernels(kernels).add_to_segments(arrays.put(rows), segments, values, placed)
+    kernels.add_to_segments(arrays.put(rows), segments, values, placed)
     for start, length, value in zip(*segments, values, strict=True):
         scores[rows[start : start + length]] += value
     assert np.array_equal(arrays.get(placed), scores)

@@ -6,7 +6,8 @@ import pytest
 from gputree.backends.arrays import HOST
 from gputree.backends.contract.multiway import cumulative_shares
 from gputree.backends.contract.nodes import ABSENT, Pairs, Routing
-from gputree.backends.generic.kernels import GenericKernels, joined_on_host
+from gputree.backends.generic.kernels import GenericKernels
+from gputree.backends.generic.search import joined_on_host
 from gputree.backends.generic.shares import share_out
 from gputree.model import BLEND, STOP
 from gputree.model.ragged import offsets

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from gputree import DecisionTreeClassifier, DecisionTreeRegressor
+from gputree.backends import host_memory
 from gputree.backends.contract.lists import Packing
 from gputree.backends.cuda.kernels import CudaKernels
 from gputree.datasets import make_agrawal
-from gputree.rows import memory
 from gputree.rows.stores import sliq, sorted_table
 from tests.exact.tables import mixed_table, outcomes, store_of
 from tests.support.kernel_sets import make_arrays, make_kernels
@@ -49,7 +49,7 @@ def test_a_whole_fit_stays_within_what_it_asks_for(monkeypatch, method, estimato
 
 @pytest.mark.parametrize("method", METHODS)
 def test_a_fit_that_cannot_fit_is_refused_before_it_starts(monkeypatch, method):
-    monkeypatch.setattr(memory, "free_host_bytes", lambda: 10**8)
+    monkeypatch.setattr(host_memory, "free_host_bytes", lambda: 10**8)
     X, y = np.broadcast_to(np.float32(1), (100_000, 100)), np.arange(100_000) % 2
     with pytest.raises(
         MemoryError, match=r'about 0\.1\d GB of memory.*0\.10 GB.*tree_method="hist"'
@@ -72,9 +72,9 @@ def test_free_memory_is_the_least_that_machine_and_container_allow(
     (tmp_path / "meminfo").write_text("MemTotal: 9 kB\nMemAvailable: 2 kB\nSwapFree: 1 kB\n")
     (tmp_path / "memory.max").write_text(f"{limit}\n")
     (tmp_path / "memory.stat").write_text("anon 500\nfile 700\n")
-    monkeypatch.setattr(memory, "MEMINFO", tmp_path / "meminfo")
-    monkeypatch.setattr(memory, "CGROUP", tmp_path)
-    assert memory.free_host_bytes() == free
+    monkeypatch.setattr(host_memory, "MEMINFO", tmp_path / "meminfo")
+    monkeypatch.setattr(host_memory, "CGROUP", tmp_path)
+    assert host_memory.free_host_bytes() == free
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,8 @@ from numpy.testing import assert_array_equal
 
 from gputree.backends.contract.nodes import Pairs, Search
 from gputree.backends.contract.statistics import Criterion, ScanRules
-from gputree.backends.generic.kernels import GenericKernels, joined_on_host
+from gputree.backends.generic.kernels import GenericKernels
+from gputree.backends.generic.search import joined_on_host
 from gputree.data.table import Table
 from gputree.growth.nodes import NodeTable
 from gputree.growth.splitters.binary import BinarySplitter
@@ -46,15 +47,21 @@ def observe_growth(method, kernels, n_classes, weighted, criterion, n_rows, leve
         drawn = rng.integers(0, table.n_features, (len(nodes), 2), np.int32)
         told += [gains, store.score(nodes, search._replace(features=drawn), rules)]
         told += joined_on_host(store.arrays, store.runs(nodes, Pairs.of(search)))
+        for features in (search.features, np.sort(drawn), np.full((1, 2), 3, np.int32)):
+            best = store.best_cuts(nodes, search._replace(features=features), rules)
+            told += [best.feature, best.gain, *best.cuts]
         if depth == 2:
             return told
         for feature in np.flatnonzero((gains >= 0).all(axis=0)):
             one = np.full((len(nodes), 1), feature, np.int32)
-            told += store.describe(nodes, search._replace(features=one), rules)
-        tree.feature[nodes] = (rng.random(gains.shape) * (gains >= 0)).argmax(axis=1)
-        splits = splitter.describe(tree, nodes)
+            told += store.best_cuts(nodes, search._replace(features=one), rules).cuts
+        chosen = (rng.random(gains.shape) * (gains >= 0)).argmax(axis=1).astype(np.int32)
+        best = store.best_cuts(nodes, search._replace(features=chosen[:, None]), rules)
+        tree.record(nodes, best)
+        splits, numeric = splitter.splits(tree, nodes), ~categorical[chosen]
+        told.append(store.thresholds(*(a[numeric] for a in (chosen, *best.cuts[:2]))))
         children = tree.add_children(nodes, splits)
-        told += [splits.threshold, store.split(nodes, splits.routing, children)]
+        told += [store.split(nodes, splits.routing, children)]
         splitter.inherit(tree, nodes, children)
         nodes = children.nodes
         store.open(nodes)

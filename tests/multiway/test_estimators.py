@@ -6,6 +6,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import gputree
 from gputree import C45Classifier, ID3Classifier, metrics
+from gputree.backends import host_memory
 from gputree.rows import memory
 from tests.multiway.tables import pd, random_table, tree_of
 
@@ -105,7 +106,7 @@ def test_pooled_levels_share_a_branch_with_unseen_ones(estimator):
 )
 def test_what_cannot_fit_in_memory_is_refused(estimator, complaint, monkeypatch):
     monkeypatch.setattr(memory, "ALWAYS_FITS", 0)
-    monkeypatch.setattr(memory, "free_host_bytes", lambda: 200_000)
+    monkeypatch.setattr(host_memory, "free_host_bytes", lambda: 200_000)
     X = np.random.default_rng(0).integers(0, 200, (2000, 2)).astype(float)
     y, X[::2, 0] = X[:, 0] % 2 + (np.arange(2000) % 9 == 0), np.nan
     with pytest.raises(MemoryError, match=complaint):

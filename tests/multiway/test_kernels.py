@@ -11,7 +11,6 @@ from gputree.backends.contract.multiway import ANY_GAP, GainRules, Gaps, cumulat
 from gputree.backends.contract.nodes import Runs
 from gputree.backends.generic.information import last_to_beat
 from gputree.backends.generic.shares import share_out
-from gputree.backends.multiway import multiway_kernels
 from gputree.datasets import make_agrawal
 from gputree.rows.stores import entry_pool
 from tests.multiway.tables import random_table, tree_of
@@ -96,7 +95,7 @@ def test_the_threshold_scan_equals_its_twin(kernels, gain_slack, n_classes):
     def scan(kernels):
         runs = Runs(*map(kernels.arrays.put, (pair, code, missing, cells)))
         gaps = Gaps(start, kernels.arrays.put(reach))
-        return multiway_kernels(kernels).best_thresholds(runs, weight, gaps, rules)
+        return kernels.best_thresholds(runs, weight, gaps, rules)
 
     wanted = scan(make_kernels("generic"))
     assert (wanted.gain > 0).sum() >= 4

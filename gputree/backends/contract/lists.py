@@ -1,15 +1,14 @@
-"""Attribute lists, and what a set of list kernels does with them."""
+"""Attribute lists: the sorted columns of an exact tree."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
-from gputree.backends.arrays import Array, Arrays
+from gputree.backends.arrays import Array
 from gputree.backends.contract.multiway import cumulative_shares
-from gputree.backends.contract.nodes import Cuts, Pairs, Routing, Runs, Search, Segments
-from gputree.backends.contract.statistics import Layout, ScanRules
+from gputree.backends.contract.nodes import Routing
+from gputree.backends.contract.statistics import Layout
 from gputree.model import BLEND
 from gputree.model.ragged import offsets
 
@@ -106,62 +105,3 @@ class Offspring(NamedTuple):
     row: Array  # by copy: the row that it comes from
     amounts: Array | None  # by copy
     totals: np.ndarray  # int64 (children, statistics)
-
-
-class ListKernels(Protocol):
-    """All sets give the same results, bit for bit, the order of entries with equal codes aside."""
-
-    @property
-    def arrays(self) -> Arrays: ...
-
-    def lists_at_once(self, n_lists: int) -> int:
-        """How many long lists to read in one call, where each takes scratch space."""
-
-    def transpose(self, block: Array, out: Array) -> None:
-        """Copy a float block (rows, features) to `out` (features, rows)."""
-
-    def sort(self, values: Array, labels: Array | None, lists: Lists) -> np.ndarray:
-        """Fill each list from its row of floats and any uint16 labels; count the distinct numbers.
-
-        Those take the place of the first values in the row, ascending.
-        """
-
-    def deal(
-        self, lists: Lists, features: np.ndarray, class_list: Array, places: Segments, out: Array
-    ) -> None:
-        """Append each entry of some unlabelled lists, with its label, to its leaf's segment.
-
-        `class_list` has an int64 per row: `leaf << row_shift | label`, or NOWHERE. `places.length`
-        is per leaf, and `places.start` is (features, leaves), into `out` or NOWHERE.
-        """
-
-    def runs(
-        self, lists: Lists, segments: Segments, pairs: Pairs
-    ) -> Iterator[tuple[np.ndarray, Runs]]:
-        """The runs of the pairs in chunks, with the positions of the pairs that each covers."""
-
-    def score(
-        self, lists: Lists, segments: Segments, search: Search, rules: ScanRules
-    ) -> np.ndarray:
-        """The best gain of each (node, tried feature)."""
-
-    def describe(self, lists: Lists, segments: Segments, search: Search, rules: ScanRules) -> Cuts:
-        """The cuts behind `score`, for one feature per node, which must allow a cut."""
-
-    def partition(
-        self, lists: Lists, segments: Segments, routing: Routing, n_left: np.ndarray, probe: Array
-    ) -> None:
-        """Mark each row's branch in `probe`, and move left entries first, stably.
-
-        `probe` is scratch space: a uint8 for each row, and at least 8.
-        """
-
-    def offspring(
-        self, lists: Lists, segments: Segments, routing: Routing, families: Families
-    ) -> Offspring:
-        """Number the children's rows, in the order of the tested lists. Any routing will do."""
-
-    def distribute(
-        self, lists: Lists, segments: Segments, copies: Copies, child_start: np.ndarray, out: Lists
-    ) -> None:
-        """Write the copies of the segments' entries, stably, to their children's segments."""

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gputree.backends.arrays import Array
+from gputree.model.ragged import offsets, ranges
 
 ABSENT = -1  # in place of a code or a branch that no row of the node has
 
@@ -13,6 +14,9 @@ ABSENT = -1  # in place of a code or a branch that no row of the node has
 class Segments(NamedTuple):
     start: np.ndarray  # int64
     length: np.ndarray  # int64
+
+    def take(self, chosen: np.ndarray | slice) -> "Segments":
+        return Segments(self.start[chosen], self.length[chosen])
 
 
 class Search(NamedTuple):
@@ -25,6 +29,16 @@ class Search(NamedTuple):
     @property
     def shape(self) -> tuple[int, int]:
         return len(self.totals), self.features.shape[1]
+
+    def take(self, chosen: np.ndarray | slice) -> "Search":
+        """The same search for some of the nodes."""
+        features = self.features if len(self.features) == 1 else self.features[chosen]
+        bounds = None if self.bounds is None else self.bounds[chosen]
+        return Search(self.totals[chosen], features, bounds)
+
+    def features_at(self, position: np.ndarray) -> np.ndarray:
+        """The feature that each node tries at its own position."""
+        return self.features[np.arange(len(position)) if len(self.features) > 1 else 0, position]
 
 
 class Pairs(NamedTuple):
@@ -68,6 +82,44 @@ class Cuts(NamedTuple):
     n_levels: np.ndarray  # categorical: how many levels the node holds; otherwise 0
     level_code: np.ndarray  # those levels, node by node, ascending
     level_branch: np.ndarray
+
+    @classmethod
+    def none(cls, n_nodes: int, n_stats: int) -> "Cuts":
+        """For nodes that allow no cut."""
+        low, high, missing_branch = np.full((3, n_nodes), ABSENT)
+        left, n_levels = np.zeros((n_nodes, n_stats), np.int64), np.zeros(n_nodes, np.int64)
+        return cls(low, high, missing_branch, left, n_levels, n_levels[:0], n_levels[:0])
+
+    def take(self, chosen: np.ndarray) -> "Cuts":
+        n_levels = self.n_levels[chosen]
+        listed = ranges(offsets(self.n_levels)[chosen], n_levels)
+        ends = self.low[chosen], self.high[chosen], self.missing_branch[chosen], self.left[chosen]
+        return Cuts(*ends, n_levels, self.level_code[listed], self.level_branch[listed])
+
+    def replaced(self, chosen: np.ndarray, others: "Cuts") -> "Cuts":
+        """A copy in which the `chosen` nodes have the `others` cuts."""
+        source = np.arange(len(self.low))
+        source[chosen] = len(source) + np.arange(len(chosen))
+        return Cuts(*map(np.concatenate, zip(self, others, strict=True))).take(source)
+
+
+class BestCuts(NamedTuple):
+    """Each node's best tried feature, which is the earliest on a tie, and its cut.
+
+    A node that allows no cut has its first tried feature, the gain NO_CUT, and `Cuts.none`.
+    """
+
+    feature: np.ndarray
+    gain: np.ndarray
+    cuts: Cuts
+
+    def take(self, chosen: np.ndarray) -> "BestCuts":
+        return BestCuts(self.feature[chosen], self.gain[chosen], self.cuts.take(chosen))
+
+    def replaced(self, chosen: np.ndarray, others: "BestCuts") -> "BestCuts":
+        feature, gain = self.feature.copy(), self.gain.copy()
+        feature[chosen], gain[chosen] = others.feature, others.gain
+        return BestCuts(feature, gain, self.cuts.replaced(chosen, others.cuts))
 
 
 class Routing(NamedTuple):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gputree.backends.arrays import HOST, Array
+from gputree.backends.arrays import Array
 from gputree.backends.contract.boosting import GradientRule, LossKind
 from gputree.backends.contract.nodes import Segments
 from gputree.backends.cpu.compiler import frozen, inline, kernel, subroutine, typed
@@ -15,7 +15,6 @@ from gputree.backends.generic.boosting import (
     LN2_LOW,
     LOG2_E,
     LOWEST_POWER,
-    BoostingKernels,
 )
 from gputree.backends.generic.gains import LN2, LOG2_SERIES, SQRT_HALF
 
@@ -31,42 +30,40 @@ _EXP_LANES = 16  # several registers, as each step of the series waits for the o
 _NOTHING = frozen(np.empty(0), np.float64)
 
 
-class CpuBoostingKernels(BoostingKernels):
-    def __init__(self, n_threads: int) -> None:
-        super().__init__(HOST)
-        self.n_threads = n_threads
+def log_sum_exp(n_threads: int, scores: Array) -> Array:
+    out = np.empty(scores.shape[1])
+    run(_log_sum_exp, _tiles(n_threads, len(out), 3 * (len(scores) + 1)), scores, out)
+    return out
 
-    def log_sum_exp(self, scores: Array) -> Array:
-        out = np.empty(scores.shape[1])
-        run(_log_sum_exp, self._tiles(len(out), 3 * (len(scores) + 1)), scores, out)
-        return out
 
-    def gradients(
-        self,
-        rule: GradientRule,
-        y: Array,
-        weight: Array | None,
-        score: Array,
-        log_sum: Array | None,
-        amounts: Array,
-    ) -> None:
-        optional = (
-            _NOTHING if part is None else frozen(part, np.float64) for part in (weight, log_sum)
-        )
-        work = self._tiles(len(y), 3)
-        run(_gradients, work, rule, frozen(y, y.dtype), *optional, score, amounts)
+def gradients(
+    n_threads: int,
+    rule: GradientRule,
+    y: Array,
+    weight: Array | None,
+    score: Array,
+    log_sum: Array | None,
+    amounts: Array,
+) -> None:
+    optional = (
+        _NOTHING if part is None else frozen(part, np.float64) for part in (weight, log_sum)
+    )
+    work = _tiles(n_threads, len(y), 3)
+    run(_gradients, work, rule, frozen(y, y.dtype), *optional, score, amounts)
 
-    def add_to_segments(
-        self, rows: Array, segments: Segments, values: np.ndarray, score: Array
-    ) -> None:
-        pieces = Pieces.of(segments, PIECE_ROWS)
-        # Neighbouring scores belong to different segments, so threads would fight for cache lines.
-        work = Work(1, pieces.n_pieces, int(pieces.length.sum()))
-        run(_add_to_segments, work, pieces, rows, typed(values, np.float64), score)
 
-    def _tiles(self, n_rows: int, row_nanoseconds: int) -> Work:
-        n_tasks = -(-n_rows // PIECE_ROWS)
-        return Work(self.n_threads, n_tasks, n_rows * row_nanoseconds, 2 * TILE_ROWS)
+def add_to_segments(
+    n_threads: int, rows: Array, segments: Segments, values: np.ndarray, score: Array
+) -> None:
+    pieces = Pieces.of(segments, PIECE_ROWS)
+    # Neighbouring scores belong to different segments, so threads would fight for cache lines.
+    work = Work(1, pieces.n_pieces, int(pieces.length.sum()))
+    run(_add_to_segments, work, pieces, rows, typed(values, np.float64), score)
+
+
+def _tiles(n_threads: int, n_rows: int, row_nanoseconds: int) -> Work:
+    n_tasks = -(-n_rows // PIECE_ROWS)
+    return Work(n_threads, n_tasks, n_rows * row_nanoseconds, 2 * TILE_ROWS)
 
 
 @subroutine

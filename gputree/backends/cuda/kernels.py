@@ -6,10 +6,29 @@ import numpy as np
 
 from gputree.backends.arrays import Array
 from gputree.backends.contract.bins import Binned, HistData
-from gputree.backends.contract.nodes import Cuts, Routing, Search, Segments, Spread
+from gputree.backends.contract.boosting import GradientRule, LossKind
+from gputree.backends.contract.lists import Lists
+from gputree.backends.contract.nodes import (
+    BestCuts,
+    Cuts,
+    Routing,
+    Search,
+    Segments,
+    Spread,
+)
 from gputree.backends.contract.packed import PackedTrees
-from gputree.backends.contract.statistics import Layout, ScanRules, Targets
-from gputree.backends.cuda import histogram, node_rows, scan, traverse
+from gputree.backends.contract.statistics import Criterion, Layout, ScanRules, Targets
+from gputree.backends.contract.support import Support
+from gputree.backends.cuda import (
+    boosting,
+    histogram,
+    list_moves,
+    list_scan,
+    list_sort,
+    node_rows,
+    scan,
+    traverse,
+)
 from gputree.backends.cuda.runtime import CudaRuntime
 from gputree.backends.generic.kernels import GenericKernels
 
@@ -20,7 +39,17 @@ DIRECT_ROWS = 256
 class CudaKernels(GenericKernels):
     """See `gputree.backends.contract.kernels.Kernels`."""
 
-    family = "cuda"
+    support = Support(
+        criteria=(
+            Criterion.GINI,
+            Criterion.ENTROPY,
+            Criterion.GAIN_RATIO,
+            Criterion.SQUARED_ERROR,
+            Criterion.GRADIENT,
+        ),
+        losses=(LossKind.SQUARED_ERROR, LossKind.QUANTILE, LossKind.LOGISTIC, LossKind.SOFTMAX),
+        options=("monotone", "min_rows", "min_weight", "l1", "l2", "smoothing"),
+    )
     arrays: CudaRuntime
 
     @cached_property
@@ -52,17 +81,21 @@ class CudaKernels(GenericKernels):
         search: Search,
         rules: ScanRules,
     ) -> np.ndarray:
+        if not self.support.covers(rules):
+            return super().score(data, segments, slots, search, rules)
         return scan.score(self.arrays, data, segments, slots, search, rules)
 
-    def describe(
+    def best_cuts(
         self,
         data: HistData,
         segments: Segments,
         slots: np.ndarray,
         search: Search,
         rules: ScanRules,
-    ) -> Cuts:
-        return scan.describe(self.arrays, data, segments, slots, search, rules)
+    ) -> BestCuts:
+        if not self.support.covers(rules):
+            return super().best_cuts(data, segments, slots, search, rules)
+        return scan.best_cuts(self.arrays, data, segments, slots, search, rules)
 
     def partition(
         self, data: HistData, segments: Segments, destination: np.ndarray, routing: Routing
@@ -85,3 +118,66 @@ class CudaKernels(GenericKernels):
 
     def add_values(self, block: Array, trees: PackedTrees, scores: Array) -> None:
         traverse.add_values(self.arrays, block, trees, scores)
+
+    def lists_at_once(self, n_lists: int) -> int:
+        return -(-n_lists // list_moves.MAX_ROUNDS)
+
+    def sort_lists(self, values: Array, labels: Array | None, lists: Lists) -> np.ndarray:
+        return list_sort.sort(self.arrays, values, labels, lists)
+
+    def deal(
+        self, lists: Lists, features: np.ndarray, class_list: Array, places: Segments, out: Array
+    ) -> None:
+        list_moves.deal(self.arrays, lists, features, class_list, places, out)
+
+    def partition_lists(
+        self, lists: Lists, segments: Segments, routing: Routing, n_left: np.ndarray, probe: Array
+    ) -> None:
+        list_moves.partition(self.arrays, lists, segments, routing, n_left, probe)
+
+    def score_lists(
+        self, lists: Lists, segments: Segments, search: Search, rules: ScanRules
+    ) -> np.ndarray:
+        if not self.support.covers(rules):
+            return super().score_lists(lists, segments, search, rules)
+        gains = list_scan.score(self.arrays, lists, segments, search, rules)
+        return self._score_the_rest(gains, lists, segments, search, rules)
+
+    def best_list_cuts(
+        self, lists: Lists, segments: Segments, search: Search, rules: ScanRules
+    ) -> BestCuts:
+        if not self._searches_lists(lists, search, rules):
+            return super().best_list_cuts(lists, segments, search, rules)
+        return list_scan.best_cuts(self.arrays, lists, segments, search, rules)
+
+    def log_sum_exp(self, scores: Array) -> Array:
+        return boosting.log_sum_exp(self.arrays, scores)
+
+    def gradients(
+        self,
+        rule: GradientRule,
+        y: Array,
+        weight: Array | None,
+        score: Array,
+        log_sum: Array | None,
+        amounts: Array,
+    ) -> None:
+        if self.support.covers(rule):
+            boosting.gradients(self.arrays, rule, y, weight, score, log_sum, amounts)
+        else:
+            super().gradients(rule, y, weight, score, log_sum, amounts)
+
+    def add_to_segments(
+        self, rows: Array, segments: Segments, values: np.ndarray, score: Array
+    ) -> None:
+        boosting.add_to_segments(self.arrays, rows, segments, values, score)
+
+    def _describe_lists(
+        self, lists: Lists, segments: Segments, search: Search, rules: ScanRules
+    ) -> Cuts:
+        if not self._searches_lists(lists, search, rules):
+            return super()._describe_lists(lists, segments, search, rules)
+        return list_scan.best_cuts(self.arrays, lists, segments, search, rules).cuts
+
+    def _searches_lists(self, lists: Lists, search: Search, rules: ScanRules) -> bool:
+        return self.support.covers(rules) and bool(list_scan.is_fused(lists)[search.features].all())

@@ -4,6 +4,7 @@
 #include "bins.cuh"
 #include "gains.cuh"
 #include "lists.cuh"
+#include "winner.cuh"
 
 struct ListFeature {
   int64 list_start, categorical, monotone;
@@ -127,9 +128,8 @@ __device__ inline Threshold best_threshold(const Lists& lists, const Judge& judg
   return best;
 }
 
-// Raises `gains` (nodes, tried), which start as kNoCut. A second launch, with `ranks`, lowers those
-// to the first cuts that reach the gains.
-WARP_KERNEL judge_tiles(SEARCH_PARAMETERS, const int64* sums, double* gains, int64* ranks) {
+// Raises `gains` (nodes, tried), which start as kNoCut.
+WARP_KERNEL judge_tiles(SEARCH_PARAMETERS, const int64* sums, double* gains) {
   const ListSearch search = SEARCH;
   const Tile tile = block_tile(nodes, n_nodes, tile_rows);
   const int64 node = tile.segment, first = tile.start - nodes[node].start;
@@ -141,35 +141,52 @@ WARP_KERNEL judge_tiles(SEARCH_PARAMETERS, const int64* sums, double* gains, int
     const Threshold own = best_threshold(search.lists, judge, pair, int(feature.monotone),
                                          first / tile_rows, first, first + tile.length);
     const double gain = block_max<kWarp>(own.gain);
-    double* best = gains + node * n_tried + position;
-    if (ranks && own.gain == *best) atomicMin(ranks + node, own.rank);
     // Gains that are not negative order as their bits do.
-    if (!ranks && lane_index() == 0 && gain >= 0.0)
-      atomicMax(reinterpret_cast<int64*>(best), ordered(gain + 0.0));
+    if (lane_index() == 0 && gain >= 0.0)
+      atomicMax(reinterpret_cast<int64*>(gains + node * n_tried + position), ordered(gain + 0.0));
   }
 }
 
-// A block per node. A row of `cuts` has low, high, the missing branch, and the left statistics.
-WARP_KERNEL describe_thresholds(SEARCH_PARAMETERS, const int64* sums, const int64* ranks,
-                                int64* cuts) {
+// A block per tile. Lowers each node's rank to that of its winning feature's first best cut.
+WARP_KERNEL rank_tiles(SEARCH_PARAMETERS, const int64* sums, const double* gains, int64* ranks) {
+  const ListSearch search = SEARCH;
+  const Tile tile = block_tile(nodes, n_nodes, tile_rows);
+  const int64 node = tile.segment, first = tile.start - nodes[node].start;
+  const Winner winner = find_winner<kWarp>(gains + node * n_tried, n_tried);
+  if (winner.gain < 0.0) return;
+  const Judge judge{*rules, search.lists.layout, bounds[node]};
+  const int monotone = search.feature(node, winner.position).monotone;
+  const Pair pair = search.pair(node, winner.position, sums);
+  const Threshold own = best_threshold(search.lists, judge, pair, monotone, first / tile_rows,
+                                       first, first + tile.length);
+  if (own.gain == winner.gain) atomicMin(ranks + node, own.rank);
+}
+
+// A block per node. A row of `cuts` is a description, which ends with the left statistics.
+WARP_KERNEL describe_thresholds(SEARCH_PARAMETERS, const int64* sums, const double* gains,
+                                const int64* ranks, int64* cuts) {
   const ListSearch search = SEARCH;
   const Lists& lists = search.lists;
   const int64 node = blockIdx.x;
-  if (search.feature(node, 0).categorical) return;
-  const Pair pair = search.pair(node, 0, sums);
+  int64* out = cuts + node * (kFirstFreeColumn + lists.layout.n_stats());
+  const Winner winner = find_winner<kWarp>(gains + node * n_tried, n_tried);
+  if (lane_index() == 0) winner.write(out);
+  if (winner.gain < 0.0) return;
+  const Pair pair = search.pair(node, winner.position, sums);
   const int64 last_left = ranks[node] / 2, missing_left = ranks[node] % 2;
   const int64 tile = last_left / tile_rows, first = tile * tile_rows;
-  int64* out = cuts + node * (3 + lists.layout.n_stats());
   for (int stat = 0; stat < lists.layout.n_stats(); ++stat) {
     const int64 sum = known_sum(lists, pair.entries + first, int(last_left + 1 - first), stat);
     if (lane_index() == 0)
-      out[3 + stat] = pair.before(tile, stat) + sum + missing_left * pair.missing(stat);
+      out[kFirstFreeColumn + stat] =
+          pair.before(tile, stat) + sum + missing_left * pair.missing(stat);
   }
   if (lane_index() != 0) return;
   const int64 first_right = pair.entries[last_left + 1];
-  out[0] = lists.code(pair.entries[last_left]);
-  out[1] = lists.is_missing(first_right) ? kAbsent : lists.code(first_right);
-  out[2] = lists.is_missing(pair.entries[pair.length - 1]) ? 1 - missing_left : kAbsent;
+  out[kLow] = lists.code(pair.entries[last_left]);
+  out[kHigh] = lists.is_missing(first_right) ? kAbsent : lists.code(first_right);
+  out[kMissingBranch] =
+      lists.is_missing(pair.entries[pair.length - 1]) ? 1 - missing_left : kAbsent;
 }
 
 // Adds each segment of a category's list to its histogram (statistics, kBins), for scan.cu.

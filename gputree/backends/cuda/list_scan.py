@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from gputree.backends.arrays import Array
 from gputree.backends.contract.bins import MISSING_BIN, N_BINS, Binned, HistData
 from gputree.backends.contract.lists import Lists
-from gputree.backends.contract.nodes import Cuts, Pairs, Search, Segments
+from gputree.backends.contract.nodes import BestCuts, Search, Segments
 from gputree.backends.contract.statistics import NO_CUT, ScanRules, Targets
 from gputree.backends.cuda import scan
 from gputree.backends.cuda.launch import WARP, ceil_div, packed_rules, table, tile, upload
@@ -19,7 +20,6 @@ from gputree.backends.generic.runs import chunks
 FILE = "list_scan.cu"
 MAX_STATISTICS = DEFAULT_SHARED_BYTES // 8  # a warp carries them all in shared memory
 MAX_SUMS = 1 << 26  # of tiles or of levels, held at once
-LEFT = 3  # the column of a description where the statistics start
 
 
 def is_fused(lists: Lists) -> np.ndarray:
@@ -36,29 +36,50 @@ def score(
     if (fused & ~categorical).any():
         for nodes, thresholds in _thresholds(runtime, lists, segments, search, rules):
             gains[nodes] = np.where(categorical[nodes], np.nan, runtime.get(thresholds.gains))
-    by_level = np.flatnonzero(fused & categorical)
-    for chosen, arguments in _histograms(runtime, lists, segments, search, rules, by_level):
-        gains.flat[chosen] = scan.score(runtime, *arguments)[:, 0]
+    for levels in _histograms(runtime, lists, segments, search, rules, fused & categorical):
+        node, column = np.nonzero(levels.filled)
+        found = scan.score(runtime, *levels.arguments)
+        gains[levels.nodes[node], levels.position[node, column]] = found[node, column]
     return gains
 
 
-def describe(
+def best_cuts(
     runtime: CudaRuntime, lists: Lists, segments: Segments, search: Search, rules: ScanRules
-) -> Cuts:
-    """All the features must be fused."""
-    n_nodes = len(search.totals)
-    by_level = np.flatnonzero(np.broadcast_to(rules.categorical[search.features[:, 0]], n_nodes))
-    found = np.empty((n_nodes, LEFT + lists.layout.n_stats), np.int64)
-    if len(by_level) < n_nodes:
-        for nodes, thresholds in _thresholds(runtime, lists, segments, search, rules):
-            found[nodes] = thresholds.describe()
-    n_levels, levels = np.zeros(n_nodes, np.int64), [np.zeros((2, 0), np.int64)]
-    for chosen, arguments in _histograms(runtime, lists, segments, search, rules, by_level):
-        cuts = scan.describe(runtime, *arguments)
-        found[chosen], n_levels[chosen] = np.column_stack(cuts[:4]), cuts.n_levels
-        levels.append(np.stack([cuts.level_code, cuts.level_branch]))
-    code, branch = np.hstack(levels)
-    return Cuts(found[:, 0], found[:, 1], found[:, 2], found[:, LEFT:], n_levels, code, branch)
+) -> BestCuts:
+    """All features must be fused. The device finds each node's best number and best category."""
+    categorical = np.broadcast_to(rules.categorical[search.features], search.shape)
+    numbers, categories = [], []
+    if not categorical.all():
+        numbers = [
+            part.describe() for _, part in _thresholds(runtime, lists, segments, search, rules)
+        ]
+    for levels in _histograms(runtime, lists, segments, search, rules, categorical):
+        categories.append(
+            (levels.nodes, levels.position, scan.describe(runtime, *levels.arguments))
+        )
+    fetched = _fetch(runtime, [*numbers, *(described for *_, described in categories)])
+
+    n_stats = lists.layout.n_stats
+    found = np.zeros((len(search.totals), scan.LEFT + n_stats), np.int64)
+    gain = found.view(np.float64)[:, scan.GAIN]
+    gain[:] = NO_CUT
+    if numbers:
+        head, left = np.hsplit(np.concatenate(fetched[: len(numbers)]), [scan.LEVEL_MASK])
+        found[:, : scan.LEVEL_MASK], found[:, scan.LEFT :] = head, left
+    for (nodes, position, _), rival in zip(categories, fetched[len(numbers) :], strict=True):
+        rival[:, scan.POSITION] = position[np.arange(len(nodes)), rival[:, scan.POSITION]]
+        lead = rival.view(np.float64)[:, scan.GAIN] - gain[nodes]
+        wins = (lead > 0) | ((lead == 0) & (rival[:, scan.POSITION] < found[nodes, scan.POSITION]))
+        found[nodes[wins]] = rival[wins]
+    return scan.read_descriptions(found, search, rules)
+
+
+def _fetch(runtime: CudaRuntime, matrices: list[Array]) -> list[np.ndarray]:
+    """Several int64 matrices, in one transfer."""
+    flat = [runtime.xp.reshape(matrix, (-1,)) for matrix in matrices]
+    joined = runtime.get(flat[0] if len(flat) == 1 else runtime.xp.concat(flat))
+    parts = np.split(joined, np.cumsum([part.shape[0] for part in flat[:-1]], dtype=np.int64))
+    return [part.reshape(matrix.shape) for part, matrix in zip(parts, matrices, strict=True)]
 
 
 class _Thresholds:
@@ -97,20 +118,18 @@ class _Thresholds:
         runtime.launch(FILE, "sum_tiles", self.grid, WARP, (*self.arguments, sums))
         self.sums = running_sums(runtime, sums)
         self.gains = runtime.full(search.shape, NO_CUT, xp.float64)
-        self._judge(None)
+        arguments = *self.arguments, self.sums, self.gains
+        runtime.launch(FILE, "judge_tiles", self.grid, WARP, arguments, 8 * n_stats)
 
-    def describe(self) -> np.ndarray:
+    def describe(self) -> Array:
+        """As `scan.describe`, without the columns of the masks."""
         runtime, n_nodes = self.runtime, self.gains.shape[0]
         ranks = runtime.full(n_nodes, np.iinfo(np.int64).max, runtime.xp.int64)
-        self._judge(ranks)
-        cuts = runtime.empty((n_nodes, LEFT + self.n_stats), runtime.xp.int64)
-        arguments = *self.arguments, self.sums, ranks, cuts
-        runtime.launch(FILE, "describe_thresholds", (n_nodes,), WARP, arguments)
-        return runtime.get(cuts)
-
-    def _judge(self, ranks: Array | None) -> None:
         arguments = *self.arguments, self.sums, self.gains, ranks
-        self.runtime.launch(FILE, "judge_tiles", self.grid, WARP, arguments, 8 * self.n_stats)
+        runtime.launch(FILE, "rank_tiles", self.grid[:1], WARP, arguments, 8 * self.n_stats)
+        cuts = runtime.empty((n_nodes, scan.LEVEL_MASK + self.n_stats), runtime.xp.int64)
+        runtime.launch(FILE, "describe_thresholds", (n_nodes,), WARP, (*arguments, cuts))
+        return cuts
 
 
 def _tile_entries(lists: Lists) -> int:
@@ -123,15 +142,16 @@ def _thresholds(
 ) -> Iterator[tuple[slice, _Thresholds]]:
     tile_sums = search.shape[1] * lists.layout.n_stats
     for nodes in chunks(ceil_div(segments.length, _tile_entries(lists)) * tile_sums, MAX_SUMS):
-        features = search.features[nodes] if len(search.features) > 1 else search.features
-        bounds = None if search.bounds is None else search.bounds[nodes]
-        part = Segments(segments.start[nodes], segments.length[nodes])
-        yield (
-            nodes,
-            _Thresholds(
-                runtime, lists, part, Search(search.totals[nodes], features, bounds), rules
-            ),
-        )
+        yield nodes, _Thresholds(runtime, lists, segments.take(nodes), search.take(nodes), rules)
+
+
+class _Levels(NamedTuple):
+    """The categories of some nodes as a search of histograms, padded with empty ones."""
+
+    nodes: np.ndarray
+    position: np.ndarray  # (nodes, histograms), among the tried features
+    filled: np.ndarray  # likewise; false for the padding
+    arguments: tuple[HistData, Segments, np.ndarray, Search, ScanRules]
 
 
 def _histograms(
@@ -140,24 +160,25 @@ def _histograms(
     segments: Segments,
     search: Search,
     rules: ScanRules,
-    chosen_pairs: np.ndarray,
-) -> Iterator[tuple[np.ndarray, tuple[HistData, Segments, np.ndarray, Search, ScanRules]]]:
-    """Some pairs at a time, as searches in which each is a node with one feature and a slot."""
-    xp, n_stats = runtime.xp, lists.layout.n_stats
-    one_category = np.ones(1, bool), None if rules.monotone is None else np.zeros(1, np.int64)
-    rules = replace(rules, categorical=one_category[0], monotone=one_category[1])
-    for chunk in chunks(np.full(len(chosen_pairs), n_stats * N_BINS), MAX_SUMS):
-        node, feature = Pairs.of(search).take(chosen_pairs[chunk])
-        own = Segments(lists.list_start[feature] + segments.start[node], segments.length[node])
-        tiles, pool = (
-            tile(own, TILE_ENTRIES),
-            runtime.full((len(node), 1, n_stats, N_BINS), 0, xp.int64),
-        )
-        arguments = *list_arguments(lists), runtime.put(tiles.segments), len(node), TILE_ENTRIES
+    wanted: np.ndarray,
+) -> Iterator[_Levels]:
+    """Those of the `wanted` (nodes, tried) pairs, some nodes at a time."""
+    xp, n_stats, counts = runtime.xp, lists.layout.n_stats, wanted.sum(axis=1)
+    owners, width = np.flatnonzero(counts), int(counts.max(initial=0))
+    free = None if rules.monotone is None else np.zeros(width, np.int64)
+    rules = replace(rules, categorical=np.ones(width, bool), monotone=free)
+    for chunk in chunks(np.full(len(owners), width * n_stats * N_BINS), MAX_SUMS):
+        nodes = owners[chunk]
+        some, (start, length) = search.take(nodes), segments.take(nodes)
+        position = np.argsort(~wanted[nodes], axis=1, kind="stable")[:, :width]
+        filled = np.arange(width) < counts[nodes, None]
+        first = lists.list_start[np.take_along_axis(some.features, position, 1)] + start[:, None]
+        tiles = tile(Segments(first.ravel(), (length[:, None] * filled).ravel()), TILE_ENTRIES)
+        pool = runtime.full((len(nodes), width, n_stats, N_BINS), 0, xp.int64)
+        arguments = *list_arguments(lists), runtime.put(tiles.segments), first.size, TILE_ENTRIES
         runtime.launch(FILE, "sum_levels", (tiles.n_blocks,), WARP, (*arguments, pool))
         no_rows = Binned.empty(runtime, 1, 1), Targets(lists.layout, None, None)
         data = HistData(*no_rows, runtime.empty(1, xp.int32), pool)
-        bounds = None if search.bounds is None else search.bounds[node]
-        by_slot = Search(search.totals[node], np.zeros((1, 1), np.int32), bounds)
-        unread = Segments(np.zeros_like(node), own.length)
-        yield chosen_pairs[chunk], (data, unread, np.arange(len(node)), by_slot, rules)
+        by_slot = some._replace(features=np.arange(width, dtype=np.int32)[None])
+        unread, slots = Segments(np.zeros_like(nodes), length), np.arange(len(nodes))
+        yield _Levels(nodes, position, filled, (data, unread, slots, by_slot, rules))

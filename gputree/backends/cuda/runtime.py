@@ -14,6 +14,7 @@ SOURCES = Path(__file__).parent
 # A fused multiply-add rounds once where the CPU rounds twice, which would change gains.
 COMPILE_OPTIONS = ("--std=c++17", "--fmad=false")
 DEFAULT_SHARED_BYTES = 48 * 1024
+RESIDENT_SHARE = 1 / 2  # of the free memory, for the parts of a streamed table
 MAX_BINCOUNT_SIZE = 4096  # CuPy's bincount keeps a whole histogram per block
 
 
@@ -36,6 +37,8 @@ def source_text(file: str) -> str:
 class CudaRuntime(Arrays):
     """CuPy on one GPU."""
 
+    memory_name = "GPU memory"
+    cached_items = 1 << 24  # few large operations suit a GPU
     n_multiprocessors: int
     max_shared_bytes: int  # per block, when a kernel opts in
 
@@ -55,6 +58,12 @@ class CudaRuntime(Arrays):
 
     def free_bytes(self) -> int:
         return self._gpu.mem_info[0] + self.native.get_default_memory_pool().free_bytes()
+
+    def must_stream(self, n_bytes: int) -> bool:
+        return n_bytes > self.free_bytes()
+
+    def resident_bytes(self, host_budget: float) -> float:
+        return self.free_bytes() * RESIDENT_SHARE
 
     def put(self, array: Any, dtype: Any = None) -> Array:
         return self.native.asarray(array, dtype=dtype)

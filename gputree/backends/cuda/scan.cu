@@ -1,5 +1,6 @@
 // Split search. A block takes one node, and every gridDim.y-th of the features that it tries.
 #include "cuts.cuh"
+#include "winner.cuh"
 
 struct SearchedNode {
   int64 start, length, slot;
@@ -30,7 +31,7 @@ struct Search {
 
 // `gains` is (nodes, tried).
 template <typename Runs>
-__device__ inline void score(const Search& search, double* gains) {
+__device__ inline void score(const Search& search, double* gains, int64*) {
   Runs runs(search.data);
   const double baseline = search.judge.baseline(search.totals);
   for (int position = blockIdx.y; position < search.n_tried; position += gridDim.y) {
@@ -40,16 +41,11 @@ __device__ inline void score(const Search& search, double* gains) {
   }
 }
 
-// The columns of a node's description. `left` has one per statistic.
+// The further columns of a node's description. `left` has one per statistic.
 constexpr int kMaskWords = kBins / 64;
-enum Column {
-  kLow,
-  kHigh,
-  kMissingBranch,
-  kLevelMask,
-  kRightMask = kLevelMask + kMaskWords,
-  kLeft = kRightMask + kMaskWords,
-};
+constexpr int kLevelMask = kFirstFreeColumn;
+constexpr int kRightMask = kLevelMask + kMaskWords;
+constexpr int kLeft = kRightMask + kMaskWords;
 
 // Sets bit `code` of the mask for each thread that is `chosen`.
 template <int kThreads>
@@ -62,17 +58,21 @@ __device__ inline void write_mask(int64* mask, int code, bool chosen) {
   }
 }
 
+// A block per node, once `score` has written the gains.
 template <typename Runs>
-__device__ inline void describe(const Search& search, int64* descriptions) {
+__device__ inline void describe(const Search& search, double* gains, int64* descriptions) {
   constexpr int kThreads = Runs::kThreads, kNever = 0x7fffffff;
   const int n_stats = search.judge.layout.n_stats();
   int64* out = descriptions + search.node * (kLeft + n_stats);
+  const Winner winner = find_winner<kThreads>(gains + search.node * search.n_tried, search.n_tried);
+  if (threadIdx.x == 0) winner.write(out);
+  if (winner.gain < 0.0) return;
 
   Runs runs(search.data);
-  const auto cuts = search.cuts_of(runs, 0, search.judge.baseline(search.totals));
+  const auto cuts = search.cuts_of(runs, winner.position, search.judge.baseline(search.totals));
   const Cut own = cuts.own_best();
-  const double gain = block_max<kThreads>(own.gain);
-  const bool left = cuts.goes_left(block_min<kThreads>(own.gain == gain ? own.rank : kNever));
+  const int rank = block_min<kThreads>(own.gain == winner.gain ? own.rank : kNever);
+  const bool left = cuts.goes_left(rank);
 
   const int code = runs.code;
   const bool known = code != kAbsent && code != kMissingBin;
@@ -98,12 +98,12 @@ __device__ inline void describe(const Search& search, int64* descriptions) {
 }
 
 // `tried_stride` is 0 when all nodes try the same features. The bounds allow 128 registers.
-#define SEARCH_KERNEL(name, function, Runs, Result)                                             \
+#define SEARCH_KERNEL(name, function, Runs)                                                     \
   extern "C" __global__ void __launch_bounds__(Runs::kThreads, 512 / Runs::kThreads) name(      \
       const int64* chosen_nodes, const SearchedNode* nodes, const int64* totals,                \
       const int64* tried, const FeatureRules* feature_rules, const Rules* rules, int64 n_tried, \
       int64 tried_stride, const int64* pool, int64 slot_cells, const int* rows,                 \
-      const uint8* by_row, int64 row_bytes, TARGET_PARAMETERS, Result* results) {               \
+      const uint8* by_row, int64 row_bytes, TARGET_PARAMETERS, double* gains, int64* out) {     \
     const int64 index = chosen_nodes[blockIdx.x];                                               \
     const SearchedNode node = nodes[index];                                                     \
     const Targets targets = TARGETS;                                                            \
@@ -116,10 +116,10 @@ __device__ inline void describe(const Search& search, int64* descriptions) {
         tried + index * tried_stride,                                                           \
         int(n_tried),                                                                           \
         feature_rules};                                                                         \
-    function<Runs>(search, results);                                                            \
+    function<Runs>(search, gains, out);                                                         \
   }
 
-SEARCH_KERNEL(score_by_bin, score, BinRuns, double)
-SEARCH_KERNEL(score_few_rows, score, FewRuns, double)
-SEARCH_KERNEL(describe_by_bin, describe, BinRuns, int64)
-SEARCH_KERNEL(describe_few_rows, describe, FewRuns, int64)
+SEARCH_KERNEL(score_by_bin, score, BinRuns)
+SEARCH_KERNEL(score_few_rows, score, FewRuns)
+SEARCH_KERNEL(describe_by_bin, describe, BinRuns)
+SEARCH_KERNEL(describe_few_rows, describe, FewRuns)

@@ -6,7 +6,7 @@ import numpy as np
 
 from gputree.backends.arrays import Array
 from gputree.backends.contract.bins import N_BINS, NO_SLOT, HistData
-from gputree.backends.contract.nodes import Cuts, Search, Segments
+from gputree.backends.contract.nodes import ABSENT, BestCuts, Cuts, Search, Segments
 from gputree.backends.contract.statistics import ScanRules
 from gputree.backends.cuda.launch import (
     WARP,
@@ -19,8 +19,8 @@ from gputree.backends.cuda.launch import (
 )
 from gputree.backends.cuda.runtime import CudaRuntime
 
-# The columns of a description, as in scan.cu.
-LOW, HIGH, MISSING_BRANCH, LEVEL_MASK = range(4)
+# The columns of a description, as in winner.cuh and scan.cu.
+POSITION, GAIN, LOW, HIGH, MISSING_BRANCH, LEVEL_MASK = range(6)
 RIGHT_MASK = LEVEL_MASK + N_BINS // 64
 LEFT = RIGHT_MASK + N_BINS // 64
 WAVES = 4  # several rounds of blocks even out the nodes' costs
@@ -34,9 +34,19 @@ def score(
     search: Search,
     rules: ScanRules,
 ) -> np.ndarray:
-    gains = runtime.empty(search.shape, runtime.xp.float64)
-    _search(runtime, "score", data, segments, slots, search, rules, gains)
-    return runtime.get(gains)
+    return runtime.get(_search(runtime, data, segments, slots, search, rules, None))
+
+
+def best_cuts(
+    runtime: CudaRuntime,
+    data: HistData,
+    segments: Segments,
+    slots: np.ndarray,
+    search: Search,
+    rules: ScanRules,
+) -> BestCuts:
+    found = runtime.get(describe(runtime, data, segments, slots, search, rules))
+    return read_descriptions(found, search, rules)
 
 
 def describe(
@@ -46,38 +56,46 @@ def describe(
     slots: np.ndarray,
     search: Search,
     rules: ScanRules,
-) -> Cuts:
-    results = runtime.empty((len(slots), LEFT + rules.layout.n_stats), runtime.xp.int64)
-    _search(runtime, "describe", data, segments, slots, search, rules, results)
-    found = runtime.get(results)
-    n_levels = np.zeros(len(slots), np.int64)
+) -> Array:
+    """A description of each node's winning cut, left on the device."""
+    descriptions = runtime.empty((len(slots), LEFT + rules.layout.n_stats), runtime.xp.int64)
+    _search(runtime, data, segments, slots, search, rules, descriptions)
+    return descriptions
+
+
+def read_descriptions(found: np.ndarray, search: Search, rules: ScanRules) -> BestCuts:
+    feature, gain = search.features_at(found[:, POSITION]), found[:, GAIN].view(np.float64)
+    low, high, missing_branch = np.where(gain >= 0, found[:, LOW:LEVEL_MASK].T, ABSENT)
+    left = found[:, LEFT:] * (gain >= 0)[:, None]
+    n_levels = np.zeros(len(found), np.int64)
     code = branch = n_levels[:0]
-    by_level = rules.categorical[search.features[:, 0]]
-    if by_level.any():
-        nodes = np.flatnonzero(np.broadcast_to(by_level, len(slots)))
+    nodes = np.flatnonzero(rules.categorical[feature] & (gain >= 0))
+    if len(nodes):
         masks = np.ascontiguousarray(found[nodes, LEVEL_MASK:LEFT]).view(np.uint8)
         held, right = np.hsplit(np.unpackbits(masks, axis=1, bitorder="little"), 2)
         owner, code = np.nonzero(held)
         branch = right[owner, code].astype(np.int64)
         n_levels[nodes] = np.bincount(owner, minlength=len(nodes))
-    low, high, missing_branch = found[:, LOW], found[:, HIGH], found[:, MISSING_BRANCH]
-    return Cuts(low, high, missing_branch, found[:, LEFT:], n_levels, code, branch)
+    return BestCuts(feature, gain, Cuts(low, high, missing_branch, left, n_levels, code, branch))
 
 
 def _search(
     runtime: CudaRuntime,
-    action: str,
     data: HistData,
     segments: Segments,
     slots: np.ndarray,
     search: Search,
     rules: ScanRules,
-    results: Array,
-) -> None:
-    """Give each node of a few rows to a warp, and each of the others to a thread per bin."""
+    descriptions: Array | None,
+) -> Array:
+    """Give each node of a few rows to a warp, and each of the others to a thread per bin.
+
+    Returns the gains, and fills in any `descriptions`.
+    """
+    gains = runtime.empty(search.shape, runtime.xp.float64)
     n_nodes, n_tried = search.shape
     if not n_nodes * n_tried:
-        return
+        return gains
     bounded = rules.monotone is not None and search.bounds is not None
     bounds = np.asarray(search.bounds, np.float64).T if bounded else (0, 0)
     few = (slots == NO_SLOT) & (segments.length <= WARP)
@@ -97,10 +115,16 @@ def _search(
         *(data.pool, math.prod(data.pool.shape[1:])),
         *(data.rows, data.binned.by_row, data.binned.by_row.shape[1]),
         *target_arguments(data.targets),
-        results,
+        gains,
+        descriptions,
     )
     for nodes, kind, threads in (other_nodes, "by_bin", N_BINS), (few_nodes, "few_rows", WARP):
         if nodes is not None:
             blocks_per_node = ceil_div(WAVES * filling_blocks(runtime), nodes.shape[0])
             grid = nodes.shape[0], min(blocks_per_node, n_tried)
-            runtime.launch("scan.cu", f"{action}_{kind}", grid, threads, (nodes, *arguments))
+            runtime.launch("scan.cu", f"score_{kind}", grid, threads, (nodes, *arguments))
+            if descriptions is not None:
+                runtime.launch(
+                    "scan.cu", f"describe_{kind}", grid[:1], threads, (nodes, *arguments)
+                )
+    return gains

@@ -38,62 +38,55 @@ def logistic(arrays: Arrays, score: Array) -> tuple[Array, Array]:
     return xp.where(second_leads, other, likelier), xp.where(second_leads, likelier, other)
 
 
-class BoostingKernels:
-    """The generic set. Scores are float64 (scores, rows) in C order, or one row of that."""
+def log_sum_exp(arrays: Arrays, scores: Array) -> Array:
+    xp = arrays.xp
+    if scores.shape[0] == 1:
+        scores = xp.concat([xp.zeros_like(scores), scores])
+    top = xp.max(scores, axis=0)
+    return top + log2(arrays, sum_in_order(exp(arrays, scores - top))) * LN2
 
-    def __init__(self, arrays: Arrays) -> None:
-        self.arrays = arrays
 
-    def log_sum_exp(self, scores: Array) -> Array:
-        """Per row. A lone score is a log odds, and so has a score of 0 beside it."""
-        arrays, xp = self.arrays, self.arrays.xp
-        if scores.shape[0] == 1:
-            scores = xp.concat([xp.zeros_like(scores), scores])
-        top = xp.max(scores, axis=0)
-        return top + log2(arrays, sum_in_order(exp(arrays, scores - top))) * LN2
+def gradients(
+    arrays: Arrays,
+    rule: GradientRule,
+    y: Array,
+    weight: Array | None,
+    score: Array,
+    log_sum: Array | None,
+    amounts: Array,
+) -> None:
+    xp = arrays.xp
+    pull, hessian = _derivatives(arrays, rule, y, score, log_sum)
+    if weight is not None:
+        pull, hessian = pull * weight, hessian * weight
+    amounts[:, 0] = xp.astype(xp.round(pull * rule.gradient_scale), xp.int64)
+    if amounts.shape[1] == 2:
+        whole = xp.maximum(xp.round(hessian * rule.hessian_scale), 1.0)  # no row is weightless
+        amounts[:, 1] = xp.astype(whole, xp.int64)
 
-    def gradients(
-        self,
-        rule: GradientRule,
-        y: Array,
-        weight: Array | None,
-        score: Array,
-        log_sum: Array | None,
-        amounts: Array,
-    ) -> None:
-        """Write each row's negative gradient, and its hessian if `amounts` has a second column.
 
-        `y` holds uint16 labels or float64 numbers, and `log_sum` is the softmax's `log_sum_exp`.
-        """
-        xp = self.arrays.xp
-        pull, hessian = self._derivatives(rule, y, score, log_sum)
-        if weight is not None:
-            pull, hessian = pull * weight, hessian * weight
-        amounts[:, 0] = xp.astype(xp.round(pull * rule.gradient_scale), xp.int64)
-        if amounts.shape[1] == 2:
-            whole = xp.maximum(xp.round(hessian * rule.hessian_scale), 1.0)  # no row is weightless
-            amounts[:, 1] = xp.astype(whole, xp.int64)
+def add_to_segments(
+    arrays: Arrays, rows: Array, segments: Segments, values: np.ndarray, score: Array
+) -> None:
+    xp = arrays.xp
+    owner, position = expand(arrays, segments)
+    arrays.add_at(score, xp.take(rows, position), xp.take(arrays.put(values), owner))
 
-    def add_to_segments(
-        self, rows: Array, segments: Segments, values: np.ndarray, score: Array
-    ) -> None:
-        """Add each segment's value to the score of its rows. No row is in two segments."""
-        arrays, xp = self.arrays, self.arrays.xp
-        owner, position = expand(arrays, segments)
-        arrays.add_at(score, xp.take(rows, position), xp.take(arrays.put(values), owner))
 
-    def _derivatives(
-        self, rule: GradientRule, y: Array, score: Array, log_sum: Array | None
-    ) -> tuple[Array, Array]:
-        arrays, xp = self.arrays, self.arrays.xp
-        if rule.loss == LossKind.SQUARED_ERROR:
-            return y - score, xp.ones_like(score)
-        if rule.loss == LossKind.QUANTILE:
-            above, below = (xp.astype(side, xp.float64) for side in (y > score, y < score))
-            return above * rule.quantile + below * (rule.quantile - 1.0), xp.ones_like(score)
-        if rule.loss == LossKind.LOGISTIC:
-            others, own = logistic(arrays, score)
-        else:
-            own = exp(arrays, score - log_sum)
-            others = 1.0 - own
-        return xp.where(y == rule.label, others, -own), own * others
+def _derivatives(
+    arrays: Arrays, rule: GradientRule, y: Array, score: Array, log_sum: Array | None
+) -> tuple[Array, Array]:
+    xp = arrays.xp
+    if rule.loss == LossKind.SQUARED_ERROR:
+        return y - score, xp.ones_like(score)
+    if rule.loss == LossKind.QUANTILE:
+        above, below = (xp.astype(side, xp.float64) for side in (y > score, y < score))
+        return above * rule.quantile + below * (rule.quantile - 1.0), xp.ones_like(score)
+    if rule.loss == LossKind.LOGISTIC:
+        others, own = logistic(arrays, score)
+    elif rule.loss == LossKind.SOFTMAX:
+        own = exp(arrays, score - log_sum)
+        others = 1.0 - own
+    else:
+        raise NotImplementedError(f"no derivatives are written for loss {rule.loss}")
+    return xp.where(y == rule.label, others, -own), own * others

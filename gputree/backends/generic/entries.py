@@ -19,7 +19,6 @@ def entry_runs(
     feature: np.ndarray,
     n_classes: int,
 ) -> Runs:
-    """The runs of one feature in each segment."""
     xp, n_cells = arrays.xp, len(feature) * N_BINS
     pair, chosen, code = _read(arrays, binned.by_column, entries, segments, feature)
     cell = pair * N_BINS + xp.astype(code, xp.int64)
@@ -36,7 +35,6 @@ def entry_runs(
 def count_branches(
     arrays: Arrays, columns: Array, entries: Entries, segments: Segments, forks: Forks
 ) -> np.ndarray:
-    """The weight and the number (branches, 2) of the entries whose value is known."""
     xp, n_children = arrays.xp, int(forks.n_branches.sum())
     _, chosen, child = _route(arrays, columns, entries, segments, forks)
     weight = arrays.full(n_children + 1, 0, xp.int64)
@@ -54,7 +52,6 @@ def split_entries(
     destinations: Destinations,
     n_classes: int,
 ) -> np.ndarray:
-    """Move each branch's entries; return its weight by class, and their number."""
     xp = arrays.xp
     owner, chosen, child = _route(arrays, columns, entries, segments, forks)
     known, missing = xp.nonzero(child != NO_BRANCH)[0], xp.nonzero(child == NO_BRANCH)[0]

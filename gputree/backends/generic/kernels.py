@@ -1,12 +1,22 @@
 """The complete kernel set in array-API code, and the oracle for the fused ones."""
 
-from typing import Literal
-
 import numpy as np
 
 from gputree.backends.arrays import HOST, Array, Arrays
 from gputree.backends.contract.bins import Binned, HistData
+from gputree.backends.contract.boosting import GradientRule
+from gputree.backends.contract.kernels import Kernels
+from gputree.backends.contract.lists import Copies, Families, Lists, Offspring
+from gputree.backends.contract.multiway import (
+    Destinations,
+    Entries,
+    Forks,
+    GainRules,
+    Gaps,
+    Thresholds,
+)
 from gputree.backends.contract.nodes import (
+    BestCuts,
     Cuts,
     Pairs,
     Routing,
@@ -18,15 +28,21 @@ from gputree.backends.contract.nodes import (
 )
 from gputree.backends.contract.packed import PackedTrees
 from gputree.backends.contract.statistics import Layout, ScanRules, Targets
-from gputree.backends.generic import histogram, node_rows, traverse
+from gputree.backends.contract.support import Support
+from gputree.backends.generic import boosting, histogram, information, node_rows, traverse
+from gputree.backends.generic import entries as pieces
+from gputree.backends.generic import lists as sorted_lists
+from gputree.backends.generic.copies import offspring
 from gputree.backends.generic.runs import CHUNK_CELLS, tally
-from gputree.backends.generic.scan import Scan, describe_runs
+from gputree.backends.generic.scan import Scan
+from gputree.backends.generic.search import cuts_of_runs, score_runs, winners
 
 
 class GenericKernels:
-    """See `gputree.backends.contract.kernels.Kernels`."""
+    """See `gputree.backends.contract.kernels.Kernels`. A fused set overrides what it has."""
 
-    family: Literal["generic", "numba", "cuda"] = "generic"
+    support = Support()  # of a subclass's fused kernels
+    reads_in_place = False
     n_threads = 1
     pool_bytes = 128 << 20
 
@@ -34,6 +50,10 @@ class GenericKernels:
         self.arrays = arrays
         # A GPU wants few large operations, and a CPU ones that stay in its cache.
         self.chunk_cells = CHUNK_CELLS if arrays.name == "cpu" else CHUNK_CELLS << 6
+        self.entry_chunk_cells = self.chunk_cells
+
+    def side_by_side(self, n_jobs: int) -> tuple[int, Kernels]:
+        return 1, self
 
     def direct_rows(self, layout: Layout, feature_share: float) -> int:
         return int(64 / feature_share)
@@ -74,16 +94,18 @@ class GenericKernels:
         chunks = self.runs(data, segments, slots, Pairs.of(search))
         return score_runs(self.arrays, chunks, search, rules)
 
-    def describe(
+    def best_cuts(
         self,
         data: HistData,
         segments: Segments,
         slots: np.ndarray,
         search: Search,
         rules: ScanRules,
-    ) -> Cuts:
-        chunks = self.runs(data, segments, slots, Pairs.of(search))
-        return describe_runs(joined_on_host(self.arrays, chunks), search, rules)
+    ) -> BestCuts:
+        def describe(nodes: np.ndarray, best: Search) -> Cuts:
+            return self._describe(data, segments.take(nodes), slots[nodes], best, rules)
+
+        return winners(search, self.score(data, segments, slots, search, rules), describe)
 
     def partition(
         self, data: HistData, segments: Segments, destination: np.ndarray, routing: Routing
@@ -108,22 +130,132 @@ class GenericKernels:
     def add_values(self, block: Array, trees: PackedTrees, scores: Array) -> None:
         traverse.add_values(self.arrays, block, trees, scores, self.chunk_cells)
 
+    def lists_at_once(self, n_lists: int) -> int:
+        return 1
 
-def score_runs(arrays: Arrays, chunks: RunChunks, search: Search, rules: ScanRules) -> np.ndarray:
-    pairs = Pairs.of(search)
-    gains = np.empty(len(pairs.node))
-    for chosen, runs in chunks:
-        gains[chosen] = arrays.get(
-            Scan(arrays, runs, pairs.take(chosen), search, rules).best_gains()
+    def transpose(self, block: Array, out: Array) -> None:
+        out[...] = block.T
+
+    def sort_lists(self, values: Array, labels: Array | None, lists: Lists) -> np.ndarray:
+        return sorted_lists.sort(self.arrays, values, labels, lists)
+
+    def deal(
+        self, lists: Lists, features: np.ndarray, class_list: Array, places: Segments, out: Array
+    ) -> None:
+        sorted_lists.deal(self.arrays, lists, features, class_list, places, out, self.chunk_cells)
+
+    def list_runs(self, lists: Lists, segments: Segments, pairs: Pairs) -> RunChunks:
+        return sorted_lists.runs(self.arrays, lists, segments, pairs, self.chunk_cells)
+
+    def partition_lists(
+        self, lists: Lists, segments: Segments, routing: Routing, n_left: np.ndarray, probe: Array
+    ) -> None:
+        sorted_lists.partition(
+            self.arrays, lists, segments, routing, n_left, probe, self.chunk_cells
         )
-    return gains.reshape(search.shape)
 
+    def offspring(
+        self, lists: Lists, segments: Segments, routing: Routing, families: Families
+    ) -> Offspring:
+        return offspring(self.arrays, lists, segments, routing, families)
 
-def joined_on_host(arrays: Arrays, chunks: RunChunks) -> Runs:
-    parts = []
-    for chosen, runs in chunks:
-        pair, *rest = map(arrays.get, runs)
-        parts.append((chosen[pair], *rest))
-    joined = [np.concatenate(field, axis=-1) for field in zip(*parts, strict=True)]
-    order = np.argsort(joined[0], kind="stable")
-    return Runs(*(field[..., order] for field in joined))
+    def distribute(
+        self, lists: Lists, segments: Segments, copies: Copies, child_start: np.ndarray, out: Lists
+    ) -> None:
+        sorted_lists.distribute(
+            self.arrays, lists, segments, copies, child_start, out, self.chunk_cells
+        )
+
+    def score_lists(
+        self, lists: Lists, segments: Segments, search: Search, rules: ScanRules
+    ) -> np.ndarray:
+        return self._score_the_rest(np.full(search.shape, np.nan), lists, segments, search, rules)
+
+    def best_list_cuts(
+        self, lists: Lists, segments: Segments, search: Search, rules: ScanRules
+    ) -> BestCuts:
+        def describe(nodes: np.ndarray, best: Search) -> Cuts:
+            return self._describe_lists(lists, segments.take(nodes), best, rules)
+
+        return winners(search, self.score_lists(lists, segments, search, rules), describe)
+
+    def entry_runs(
+        self,
+        binned: Binned,
+        entries: Entries,
+        segments: Segments,
+        feature: np.ndarray,
+        n_classes: int,
+    ) -> Runs:
+        return pieces.entry_runs(self.arrays, binned, entries, segments, feature, n_classes)
+
+    def count_branches(
+        self, columns: Array, entries: Entries, segments: Segments, forks: Forks
+    ) -> np.ndarray:
+        return pieces.count_branches(self.arrays, columns, entries, segments, forks)
+
+    def split_entries(
+        self,
+        columns: Array,
+        entries: Entries,
+        segments: Segments,
+        forks: Forks,
+        destinations: Destinations,
+        n_classes: int,
+    ) -> np.ndarray:
+        return pieces.split_entries(
+            self.arrays, columns, entries, segments, forks, destinations, n_classes
+        )
+
+    def best_thresholds(
+        self, runs: Runs, node_weight: np.ndarray, gaps: Gaps, rules: GainRules
+    ) -> Thresholds:
+        return information.best_thresholds(self.arrays, runs, node_weight, gaps, rules)
+
+    def log_sum_exp(self, scores: Array) -> Array:
+        return boosting.log_sum_exp(self.arrays, scores)
+
+    def gradients(
+        self,
+        rule: GradientRule,
+        y: Array,
+        weight: Array | None,
+        score: Array,
+        log_sum: Array | None,
+        amounts: Array,
+    ) -> None:
+        boosting.gradients(self.arrays, rule, y, weight, score, log_sum, amounts)
+
+    def add_to_segments(
+        self, rows: Array, segments: Segments, values: np.ndarray, score: Array
+    ) -> None:
+        boosting.add_to_segments(self.arrays, rows, segments, values, score)
+
+    def _describe(
+        self,
+        data: HistData,
+        segments: Segments,
+        slots: np.ndarray,
+        search: Search,
+        rules: ScanRules,
+    ) -> Cuts:
+        chunks = self.runs(data, segments, slots, Pairs.of(search))
+        return cuts_of_runs(self.arrays, chunks, search, rules)
+
+    def _describe_lists(
+        self, lists: Lists, segments: Segments, search: Search, rules: ScanRules
+    ) -> Cuts:
+        chunks = self.list_runs(lists, segments, Pairs.of(search))
+        return cuts_of_runs(self.arrays, chunks, search, rules)
+
+    def _score_the_rest(
+        self, gains: np.ndarray, lists: Lists, segments: Segments, search: Search, rules: ScanRules
+    ) -> np.ndarray:
+        """Fill in the gains that are NaN."""
+        rest = np.flatnonzero(np.isnan(gains))
+        if len(rest):
+            pairs = Pairs.of(search).take(rest)
+            for chosen, runs in self.list_runs(lists, segments, pairs):
+                scan = Scan(self.arrays, runs, pairs.take(chosen), search, rules)
+                gains.flat[rest[chosen]] = self.arrays.get(scan.best_gains())
+        return gains

@@ -8,15 +8,15 @@ import numpy as np
 
 from gputree.backends.arrays import HOST, Array, Arrays
 from gputree.backends.contract.boosting import GradientRule, LossKind
+from gputree.backends.contract.kernels import Kernels
 from gputree.backends.contract.statistics import Layout
-from gputree.backends.generic.boosting import BoostingKernels, exp, logistic
+from gputree.backends.generic.boosting import exp, logistic
 from gputree.backends.generic.gains import LN2, log2, sum_in_order
 from gputree.data.fixed_point import MAX_WEIGHT_BITS, SUM_BITS, Scales, scale_below
 
 # For derivatives that cannot pass 1. A GPU adds such small integers with one atomic operation.
 BOUNDED_BITS = 28
 RAREST_SHARE = 2.0**-50  # stands for a class without rows
-CACHED_SCORES = 1 << 14  # on the host, few enough for the temporaries of `exp` to stay in cache
 
 
 class Interval(NamedTuple):
@@ -81,7 +81,7 @@ class Loss:
             label, hessian = score, hessian * (self.n_scores / (self.n_scores - 1))
         return GradientRule(int(self.kind), label, self.quantile, precision.gradient, hessian)
 
-    def per_row(self, kernels: BoostingKernels, y: Array, scores: Array) -> Array:
+    def per_row(self, kernels: Kernels, y: Array, scores: Array) -> Array:
         """`scores` is (scores, rows)."""
         arrays, xp = kernels.arrays, kernels.arrays.xp
         if self.kind == LossKind.LOGISTIC:
@@ -109,8 +109,8 @@ def weight_bound(scales: Scales) -> float:
 
 def probabilities(arrays: Arrays, scores: Array, n_classes: int) -> Array:
     """(rows, classes), from the scores (rows, scores) of a boosted classifier."""
-    n_rows, step = scores.shape[0], max(1, CACHED_SCORES // scores.shape[1])
-    if arrays.native is not np or n_rows <= step:
+    n_rows, step = scores.shape[0], max(1, arrays.cached_items // 2 // scores.shape[1])
+    if n_rows <= step:
         return _probabilities(arrays, scores, n_classes)
     parts = (scores[row : min(row + step, n_rows), :] for row in range(0, n_rows, step))
     return arrays.xp.concat([_probabilities(arrays, part, n_classes) for part in parts])

@@ -7,13 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from gputree.backends.arrays import HOST
+from gputree.backends.contract.nodes import BestCuts
 from gputree.backends.contract.statistics import NO_CUT, Criterion, Layout, ScanRules
 from gputree.backends.generic.gains import Side
 from gputree.data.fixed_point import SUM_BITS
 from gputree.ensemble import sampling
 from gputree.ensemble.boosting.losses import Precision
 from gputree.growth.controller import Controller, Limits
-from gputree.growth.measures import Summary
+from gputree.growth.finish import Summary
 from gputree.growth.nodes import NodeTable
 from gputree.growth.splitters.binary import BinarySplitter
 from gputree.model import Schema, Tree
@@ -81,7 +82,7 @@ def grow_newton_tree(
         store, schema, rules, features=features, n_tried=settings.node_features, seed=node_key
     )
     measure = _NewtonMeasure(splitter, precision)
-    controller = Controller(store, splitter, measure, limits, layout, schema)
+    controller = Controller(store, splitter, measure, limits, layout)
     grown = controller.grow(store.begin())
     return grown.tree, _cells(controller.table, grown.nodes)
 
@@ -89,11 +90,11 @@ def grow_newton_tree(
 class _GainfulSplitter(BinarySplitter):
     """Unlike CART, boosting makes no split that gains nothing."""
 
-    def choose(self, table: NodeTable, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        feature, gain = super().choose(table, nodes)
+    def choose(self, table: NodeTable, nodes: np.ndarray) -> BestCuts:
+        best = super().choose(table, nodes)
         totals = table.totals[nodes].astype(np.float64)
         noise = ROUNDING * totals[:, 0] * totals[:, 0] / (totals[:, 1] + self.rules.l2)
-        return feature, np.where(gain > noise, gain, NO_CUT)
+        return best._replace(gain=np.where(best.gain > noise, best.gain, NO_CUT))
 
 
 @dataclass
@@ -104,7 +105,7 @@ class _NewtonMeasure:
     precision: Precision
     needs_rows: bool = True  # to update the scores
 
-    def observe(self, table: NodeTable, nodes: np.ndarray, store: RowStore) -> None:
+    def observe(self, table: NodeTable, nodes: np.ndarray) -> None:
         """The sums tell all."""
 
     def is_pure(self, table: NodeTable, nodes: np.ndarray) -> np.ndarray:

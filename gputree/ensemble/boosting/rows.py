@@ -65,7 +65,7 @@ class _OneTrainingPart(_OnePart):
         store, table = self.store, self.source.dataset.table
         store.bins = self.part.bins = bins
         for rows, block in table.blocks(store.arrays):
-            store.kernels.bin(block, bins.edges, store.binned, rows.start)
+            store.kernels.bin(block, bins.edges, store.index.binned, rows.start)
 
 
 @dataclass
@@ -76,7 +76,7 @@ class _WholeTable:
         source, kernels, table = self.source, self.source.kernels, self.source.dataset.table
         bins = source.bins("hist", max_bins)
         store = HistStore(kernels, bins, bins.encode(kernels, table), layout, feature_share)
-        part = TrainingState(store, bins, layout, source.y, source.weight, table=table)
+        part = TrainingState(store.index, bins, layout, source.y, source.weight, table=table)
         return _OneTrainingPart(part, store, source)
 
     def validation_parts(self) -> Parts:

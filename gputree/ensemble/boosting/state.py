@@ -9,7 +9,6 @@ from gputree.backends.contract.boosting import GradientRule, LossKind
 from gputree.backends.contract.kernels import Kernels
 from gputree.backends.contract.packed import pack
 from gputree.backends.contract.statistics import Layout, Targets
-from gputree.backends.generic.boosting import BoostingKernels
 from gputree.backends.generic.runs import expand
 from gputree.data.bins import Bins
 from gputree.data.fixed_point import Scales
@@ -29,7 +28,6 @@ class ScoreState:
 
     def __init__(self, kernels: Kernels, y: Array, weight: Array | None) -> None:
         self.kernels, self.y, self.weight = kernels, y, weight
-        self.boosting = boosting_kernels(kernels)
         self.n_rows = y.shape[0]
 
     def start(self, baseline: np.ndarray) -> None:
@@ -53,7 +51,7 @@ class ValidationState(ScoreState):
     def loss_sums(self, loss: Loss, weight_scale: float, loss_scale: float) -> np.ndarray:
         """The integer sums of the weighted losses and of the weights."""
         arrays, xp = self.kernels.arrays, self.kernels.arrays.xp
-        losses = loss.per_row(self.boosting, self.y, self.scores) * loss_scale
+        losses = loss.per_row(self.kernels, self.y, self.scores) * loss_scale
         weight = (xp.ones_like(losses) if self.weight is None else self.weight) * weight_scale
         sums = [xp.sum(xp.astype(xp.round(terms), xp.int64)) for terms in (losses * weight, weight)]
         return arrays.get(xp.stack(sums))
@@ -93,9 +91,9 @@ class TrainingState(ScoreState):
         """Load the index for a tree. All trees of a round see the scores at its start."""
         softmax = rule.loss == LossKind.SOFTMAX
         if softmax and rule.label == 0:
-            self.log_sum = self.boosting.log_sum_exp(self.scores)
+            self.log_sum = self.kernels.log_sum_exp(self.scores)
         score = self.scores[rule.label * softmax, :]
-        self.boosting.gradients(rule, self.y, self.weight, score, self.log_sum, self.amounts)
+        self.kernels.gradients(rule, self.y, self.weight, score, self.log_sum, self.amounts)
         self.index.load(Targets(self.layout, None, self.amounts, hessian_bits), None, self.drawn)
 
     def sketch(self, max_bins: int) -> list[Sketch]:
@@ -110,11 +108,11 @@ class TrainingState(ScoreState):
         """`tree` is the one that has just grown on the index."""
         index, scores, values = self.index, self.scores[score, :], tree.value[:, 0]
         rows = index.data.rows
-        self.boosting.add_to_segments(rows, index.segments(cells.nodes), values[cells.leaf], scores)
+        self.kernels.add_to_segments(rows, index.segments(cells.nodes), values[cells.leaf], scores)
         if self.left_out is not None and (count := self.left_out.shape[0]):
             rows[:count] = self.left_out
             segments = leaf_segments(self.kernels, index.data, self.bins, tree, 0, count)
-            self.boosting.add_to_segments(rows, segments, values[tree.is_leaf], scores)
+            self.kernels.add_to_segments(rows, segments, values[tree.is_leaf], scores)
 
     def key_residuals(self, cells: Cells | None, scales: Scales, scale: float, shift: int) -> None:
         """Begin a search for quantiles. No cells is all rows."""
@@ -146,15 +144,3 @@ class TrainingState(ScoreState):
             self.mass, sums = self.mass[alive], arrays.full(size, 0, xp.int64)
             arrays.add_at(sums, cell, self.mass)
         return arrays.get(sums).reshape(len(found), -1)
-
-
-def boosting_kernels(kernels: Kernels) -> BoostingKernels:
-    if kernels.family == "numba":
-        from gputree.backends.cpu.boosting import CpuBoostingKernels
-
-        return CpuBoostingKernels(kernels.n_threads)
-    if kernels.family == "cuda":
-        from gputree.backends.cuda.boosting import CudaBoostingKernels
-
-        return CudaBoostingKernels(kernels.arrays)
-    return BoostingKernels(kernels.arrays)

@@ -1,15 +1,16 @@
-"""Two-way tests: which features are tried, which wins, and where the unforeseen goes."""
+"""Two-way tests: which features are tried, and which wins."""
 
 import numpy as np
 
 from gputree.backends.arrays import HOST
-from gputree.backends.contract.nodes import ABSENT, Cuts, Routing, Search
+from gputree.backends.contract.nodes import BestCuts, Search
 from gputree.backends.contract.statistics import Criterion, ScanRules
 from gputree.backends.generic.gains import Side
 from gputree.data.hashing import derive
+from gputree.growth.finish import CodedTree, Summary, binary_tree
 from gputree.growth.nodes import NodeTable, Splits
-from gputree.model import STOP, Schema
-from gputree.model.ragged import offsets, with_room
+from gputree.model import Schema, Tree
+from gputree.model.ragged import with_room
 from gputree.rows.stores.store import Children, RowStore
 
 FIRST_FEATURE_KEY = 2  # a node's stream of keys starts with those of its two children
@@ -32,44 +33,24 @@ class BinarySplitter:
         self.features = np.arange(len(schema.columns)) if features is None else features
         self.features = self.features.astype(np.int32)
         self.n_tried = min(n_tried or len(self.features), len(self.features))
-        self._other_codes = np.array([len(column.levels) for column in schema.columns])
+        self._pooled_codes = np.array([len(column.levels) for column in schema.columns])
         self._path = derive(seed, 0)
         self.bounds = None if rules.monotone is None else np.array([[-np.inf, np.inf]])
 
-    def choose(self, table: NodeTable, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def choose(self, table: NodeTable, nodes: np.ndarray) -> BestCuts:
         if self.n_tried < len(self.features):
-            feature, gain = self._best_of_a_draw(table, nodes)
+            best = self._best_of_a_draw(table, nodes)
         else:
-            gains = self._score(table, nodes, self.features[None])
-            feature, gain = self.features[gains.argmax(axis=1)], gains.max(axis=1)
+            best = self._best(table, nodes, self.features[None])
         if self.rules.criterion == Criterion.GAIN_RATIO:  # like other gains, it counts by weight
-            gain = gain * self.rules.layout.weight(table.totals[nodes].T)
-        return feature, gain
+            return best._replace(gain=best.gain * self.rules.layout.weight(table.totals[nodes].T))
+        return best
 
-    def describe(self, table: NodeTable, nodes: np.ndarray) -> Splits:
-        feature = table.feature[nodes]
-        search = self._search(table, nodes, feature[:, None])
-        cuts = self.store.describe(nodes, search, self.rules)
-        child_totals = np.empty((2 * len(nodes), cuts.left.shape[1]), np.int64)
-        child_totals[0::2], child_totals[1::2] = cuts.left, search.totals - cuts.left
-        weight = self.rules.layout.weight(child_totals.T)
-        heavier = (weight[1::2] >= weight[0::2]).astype(np.int64)
+    def splits(self, table: NodeTable, nodes: np.ndarray) -> Splits:
+        return table.binary_splits(nodes)
 
-        default = np.full(len(nodes), STOP)
-        categorical = self.rules.categorical[feature]
-        if categorical.any():
-            heavier = _untie(heavier, child_totals, categorical & (weight[1::2] == weight[0::2]))
-            default = self._default_branch(cuts, feature, np.where(categorical, heavier, STOP))
-            threshold, numeric = np.full(len(nodes), np.nan), ~categorical
-            threshold[numeric] = self.store.thresholds(
-                feature[numeric], cuts.low[numeric], cuts.high[numeric]
-            )
-        else:
-            threshold = self.store.thresholds(feature, cuts.low, cuts.high)
-        missing = np.where(cuts.missing_branch == ABSENT, heavier, cuts.missing_branch)
-        levels = offsets(cuts.n_levels), cuts.level_code, cuts.level_branch
-        routing = Routing(feature, cuts.low, missing, *levels)
-        return Splits(routing, np.full(len(nodes), 2), child_totals, threshold, default)
+    def finish(self, coded: CodedTree, summary: Summary) -> Tree:
+        return binary_tree(coded, summary, self.rules, self._pooled_codes, self.store.thresholds)
 
     def inherit(self, table: NodeTable, parents: np.ndarray, children: Children) -> None:
         if self.n_tried < len(self.features):
@@ -90,10 +71,10 @@ class BinarySplitter:
         bounds = None if self.bounds is None else self.bounds[nodes]
         return Search(table.totals[nodes], features, bounds)
 
-    def _score(self, table: NodeTable, nodes: np.ndarray, features: np.ndarray) -> np.ndarray:
-        return self.store.score(nodes, self._search(table, nodes, features), self.rules)
+    def _best(self, table: NodeTable, nodes: np.ndarray, features: np.ndarray) -> BestCuts:
+        return self.store.best_cuts(nodes, self._search(table, nodes, features), self.rules)
 
-    def _best_of_a_draw(self, table: NodeTable, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _best_of_a_draw(self, table: NodeTable, nodes: np.ndarray) -> BestCuts:
         """A node whose draw allows no cut takes the next drawn feature that does."""
         n_features = len(self.features)
         keys = derive(self._path[nodes, None], FIRST_FEATURE_KEY + np.arange(n_features))
@@ -102,27 +83,14 @@ class BinarySplitter:
         keys = (keys & ~low_bits) | np.arange(n_features, dtype=np.uint64)
         keys.sort(axis=1)
         drawn = self.features[(keys & low_bits).view(np.int64)]
-        tried = np.sort(drawn[:, : self.n_tried], axis=1)
-        gains = self._score(table, nodes, tried)
-        feature, gain = tried[np.arange(len(nodes)), gains.argmax(axis=1)], gains.max(axis=1)
-        stuck = np.flatnonzero(gain < 0)
-        if len(stuck):
-            rest = drawn[stuck, self.n_tried :]
-            gains = self._score(table, nodes[stuck], rest)
-            first = np.arange(len(stuck)), (gains >= 0).argmax(axis=1)
-            feature[stuck], gain[stuck] = rest[first], gains[first]
-        return feature, gain
-
-    def _default_branch(self, cuts: Cuts, feature: np.ndarray, heavier: np.ndarray) -> np.ndarray:
-        """An unlisted level joins the pooled ones, or without those the heavier child."""
-        owner = np.arange(len(feature)).repeat(cuts.n_levels)
-        pooled = cuts.level_code == self._other_codes[feature[owner]]
-        heavier[owner[pooled]] = cuts.level_branch[pooled]
-        return heavier
-
-
-def _untie(heavier: np.ndarray, child_totals: np.ndarray, tied: np.ndarray) -> np.ndarray:
-    """Between sides of equal weight the statistics decide, as level names decide which is left."""
-    gap = child_totals[1::2] - child_totals[0::2]
-    first_gap = gap[np.arange(len(gap)), (gap != 0).argmax(axis=1)]
-    return np.where(tied, first_gap >= 0, heavier)
+        best = self._best(table, nodes, np.sort(drawn[:, : self.n_tried], axis=1))
+        stuck = np.flatnonzero(best.gain < 0)
+        if not len(stuck):
+            return best
+        search = self._search(table, nodes[stuck], drawn[stuck, self.n_tried :])
+        allowed = self.store.score(nodes[stuck], search, self.rules) >= 0
+        freed = allowed.any(axis=1)
+        if not freed.any():
+            return best
+        feature = search.features_at(allowed.argmax(axis=1))[freed, None]
+        return best.replaced(stuck[freed], self._best(table, nodes[stuck[freed]], feature))

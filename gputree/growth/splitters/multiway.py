@@ -7,19 +7,19 @@ import numpy as np
 from gputree.backends.arrays import HOST
 from gputree.backends.contract.kernels import Kernels
 from gputree.backends.contract.multiway import ANY_GAP, GainRules, Gaps
-from gputree.backends.contract.nodes import ABSENT, Pairs, Routing
+from gputree.backends.contract.nodes import ABSENT, BestCuts, Cuts, Pairs, Routing
 from gputree.backends.contract.statistics import NO_CUT
 from gputree.backends.generic.information import level_tests, term
-from gputree.backends.multiway import multiway_kernels
+from gputree.growth.finish import CodedTree, Summary
 from gputree.growth.nodes import NodeTable, Splits
-from gputree.model import Schema
-from gputree.model.ragged import offsets, ranges, with_room
+from gputree.model import STOP, Schema, Tree
+from gputree.model.ragged import offsets, ranges
 from gputree.rows.memory import require_memory
 from gputree.rows.stores.multiway import MultiwayStore
 from gputree.rows.stores.store import Children
 
 NO_FEATURE = -1
-NODE_BYTES, STATISTIC_BYTES = 200, 48  # at the peak, while the model is put together
+NODE_BYTES, STATISTIC_BYTES = 200, 64  # at the peak, while the model is put together
 
 
 class Candidates(NamedTuple):
@@ -46,37 +46,67 @@ class MultiwaySplitter:
         missing_branch: int,
     ) -> None:
         self.store, self.rules, self.missing_branch = store, rules, missing_branch
-        self.kernels = multiway_kernels(kernels)
+        self.kernels = kernels
         self.categorical = np.array([column.categorical for column in schema.columns])
         self.pooled = np.array([column.pooled for column in schema.columns])
-        self.n_levels = np.array([len(column.levels) for column in schema.columns]) + self.pooled
+        self.n_levels = (
+            np.array([len(c.levels) * c.categorical for c in schema.columns]) + self.pooled
+        )
         no_reach = store.arrays.put(np.zeros(1, np.int32))
         self.gaps = Gaps(np.full(len(schema.columns), ANY_GAP), no_reach)  # `start` is per feature
-        self._codes = np.zeros((1, 2), np.int64)  # on the two sides of each node's cut
 
-    def choose(self, table: NodeTable, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def choose(self, table: NodeTable, nodes: np.ndarray) -> BestCuts:
+        """Of a test's cut, only the codes on the two sides of a threshold are filled in."""
         weight = table.totals[nodes, :-1].sum(axis=1)
         candidates = self._candidates(nodes, weight)
         feature, gain = self._select(candidates, weight)
-        chosen = np.arange(len(nodes)), feature
-        self._codes = with_room(self._codes, table.size)
-        self._codes[nodes] = np.stack([candidates.low[chosen], candidates.high[chosen]], axis=1)
-        return feature, np.where(feature == NO_FEATURE, NO_CUT, gain[chosen] * weight)
+        chosen, cuts = (
+            (np.arange(len(nodes)), feature),
+            Cuts.none(len(nodes), table.totals.shape[1]),
+        )
+        return BestCuts(
+            feature,
+            np.where(feature == NO_FEATURE, NO_CUT, gain[chosen] * weight),
+            cuts._replace(low=candidates.low[chosen], high=candidates.high[chosen]),
+        )
 
-    def describe(self, table: NodeTable, nodes: np.ndarray) -> Splits:
-        feature, (low, high) = table.feature[nodes], self._codes[nodes].T
+    def splits(self, table: NodeTable, nodes: np.ndarray) -> Splits:
+        feature = table.feature[nodes]
         n_levels, numeric = self.n_levels[feature], ~self.categorical[feature]
         n_children = np.where(numeric, 2, n_levels)
         _require_room(table.size + int(n_children.sum()), table.totals.shape[1])
-        threshold = np.full(len(nodes), np.nan)
-        threshold[numeric] = self._thresholds(feature[numeric], low[numeric], high[numeric])
         levels = ranges(np.zeros_like(n_levels), n_levels)
         missing = np.full(len(nodes), self.missing_branch)
-        low = np.where(numeric, low, ABSENT)
+        low = np.where(numeric, table.low[nodes], ABSENT)
         routing = Routing(feature, low, missing, offsets(n_levels), levels, levels)
         known = self._known_totals(nodes, routing, n_children, table.totals.shape[1])
-        default = np.where(self.pooled[feature], n_levels - 1, missing)
-        return Splits(routing, n_children, known, threshold, default)
+        return Splits(routing, n_children, known)
+
+    def finish(self, coded: CodedTree, summary: Summary) -> Tree:
+        """A level is its own branch, and the pooled ones are not listed."""
+        is_test = coded.n_children > 0
+        feature = np.where(is_test, coded.feature, NO_FEATURE)
+        numeric, pooled = is_test & ~self.categorical[feature], is_test & self.pooled[feature]
+        threshold = np.full(len(feature), np.nan)
+        ends = coded.low[numeric], coded.high[numeric]
+        threshold[numeric] = self._thresholds(feature[numeric], *ends)
+        missing = np.where(is_test, self.missing_branch, STOP)
+        n_listed = self.n_levels[feature] * is_test - pooled
+        levels = ranges(np.zeros_like(n_listed), n_listed)
+        return Tree(
+            n_children=coded.n_children.astype(np.int32),
+            feature=feature.astype(np.int32),
+            threshold=threshold,
+            missing_branch=missing.astype(np.int32),
+            default_branch=np.where(pooled, n_listed, missing).astype(np.int32),
+            n_levels=n_listed.astype(np.int32),
+            level_code=levels.astype(np.int32),
+            level_branch=levels.astype(np.int32),
+            value=summary.value,
+            weight=summary.weight,
+            n_rows=coded.totals[:, -1].copy(),
+            impurity=summary.impurity,
+        )
 
     def inherit(self, table: NodeTable, parents: np.ndarray, children: Children) -> None:
         """Children start afresh."""

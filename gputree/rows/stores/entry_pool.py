@@ -10,7 +10,6 @@ from gputree.backends.contract.multiway import Destinations, Entries, Forks, cum
 from gputree.backends.contract.nodes import Segments
 from gputree.backends.contract.statistics import Targets
 from gputree.backends.generic.runs import chunks
-from gputree.backends.multiway import multiway_kernels
 from gputree.model.ragged import offsets, with_room
 from gputree.rows.memory import require_memory
 
@@ -26,7 +25,7 @@ class EntryPool:
     """
 
     def __init__(self, kernels: Kernels, columns: Array, targets: Targets) -> None:
-        self.arrays, self.kernels = kernels.arrays, multiway_kernels(kernels)
+        self.arrays, self.kernels = kernels.arrays, kernels
         self.columns, self.targets, self.n_rows = columns, targets, columns.shape[1]
         self.n_classes = targets.layout.n_classes
         self.entries = self._allocate(2 * self.n_rows)
@@ -99,7 +98,9 @@ class EntryPool:
         self, nodes: np.ndarray, forks: Forks, costs: np.ndarray
     ) -> Iterator[tuple[Segments, Forks, slice]]:
         bounds = offsets(forks.n_branches)
-        for chunk in chunks(costs * (not self.kernels.reads_in_place), self.kernels.chunk_cells):
+        for chunk in chunks(
+            costs * (not self.kernels.reads_in_place), self.kernels.entry_chunk_cells
+        ):
             branches = slice(bounds[chunk.start], bounds[chunk.stop])
             yield self.segments(nodes[chunk]), Forks(*(part[chunk] for part in forks)), branches
 

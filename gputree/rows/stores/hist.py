@@ -1,12 +1,18 @@
 """The row store of histogram trees: byte bins, one row index, and a pool of histograms."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
-from gputree.backends.contract.bins import Binned
+from gputree.backends.contract.bins import Binned, HistData
 from gputree.backends.contract.kernels import Kernels
-from gputree.backends.contract.nodes import Cuts, Pairs, Routing, Runs, Search
+from gputree.backends.contract.nodes import (
+    BestCuts,
+    Pairs,
+    Routing,
+    RunChunks,
+    Search,
+    Segments,
+    Spread,
+)
 from gputree.backends.contract.statistics import Layout, ScanRules
 from gputree.data.bins import Bins
 from gputree.rows.stores.histogram_pool import HistogramPool
@@ -14,8 +20,8 @@ from gputree.rows.stores.row_index import RowIndex
 from gputree.rows.stores.store import Children
 
 
-class HistStore(RowIndex, HistogramPool):
-    """See `gputree.rows.stores.store.RowStore`."""
+class HistStore:
+    """A `RowStore`. Load its `index` before each tree."""
 
     def __init__(
         self,
@@ -27,29 +33,46 @@ class HistStore(RowIndex, HistogramPool):
         pool_bytes: int | None = None,
     ) -> None:
         """`feature_share` is the share of the features that a node tries."""
+        self.kernels, self.arrays, self.bins, self.layout = kernels, kernels.arrays, bins, layout
         n_rows, direct_rows = binned.by_row.shape[0], kernels.direct_rows(layout, feature_share)
-        pool_bytes = pool_bytes or kernels.pool_bytes
-        HistogramPool.__init__(self, kernels, bins, layout, n_rows, direct_rows, pool_bytes)
-        RowIndex.__init__(self, kernels, binned, self.pool)
+        sizes = n_rows, direct_rows, pool_bytes or kernels.pool_bytes
+        self.pool = HistogramPool(self.arrays, binned.n_features, layout, *sizes)
+        self.index = RowIndex(kernels, binned, self.pool.cells)
 
     def begin(self) -> np.ndarray:
-        return self._note_root(self.gather_in_root())
+        return self.pool.note_root(self.index.gather_in_root())
+
+    def batch_size(self, nodes: np.ndarray) -> int:
+        return self.pool.batch_size(nodes)
 
     def split(self, nodes: np.ndarray, routing: Routing, children: Children) -> np.ndarray:
-        n_left = self._note_children(nodes, children)[0::2]
-        self.partition(nodes, routing, children.nodes[0], n_left)
+        n_left = self.pool.note_children(nodes, children)[0::2]
+        self.index.partition(nodes, routing, children.nodes[0], n_left)
         return children.totals
 
+    def open(self, nodes: np.ndarray) -> None:
+        built, slots, subtract_from = self.pool.open(nodes)
+        if len(built):
+            segments = self.index.segments(built)
+            self.kernels.histograms(self.index.data, segments, slots, subtract_from)
+
+    def close(self, nodes: np.ndarray) -> None:
+        self.pool.close(nodes)
+
+    def best_cuts(self, nodes: np.ndarray, search: Search, rules: ScanRules) -> BestCuts:
+        return self.kernels.best_cuts(*self._find(nodes), search, rules)
+
     def score(self, nodes: np.ndarray, search: Search, rules: ScanRules) -> np.ndarray:
-        segments, slots = self.segments(nodes), self.slots.of(nodes)
-        return self.kernels.score(self.data, segments, slots, search, rules)
+        return self.kernels.score(*self._find(nodes), search, rules)
 
-    def describe(self, nodes: np.ndarray, search: Search, rules: ScanRules) -> Cuts:
-        segments, slots = self.segments(nodes), self.slots.of(nodes)
-        return self.kernels.describe(self.data, segments, slots, search, rules)
+    def runs(self, nodes: np.ndarray, pairs: Pairs) -> RunChunks:
+        return self.kernels.runs(*self._find(nodes), pairs)
 
-    def runs(self, nodes: np.ndarray, pairs: Pairs) -> Iterator[tuple[np.ndarray, Runs]]:
-        return self.kernels.runs(self.data, self.segments(nodes), self.slots.of(nodes), pairs)
+    def spread(self, nodes: np.ndarray, centre: np.ndarray, scale: np.ndarray) -> Spread:
+        return self.index.spread(nodes, centre, scale)
 
-    def _fill(self, nodes: np.ndarray, slots: np.ndarray, subtract_from: np.ndarray) -> None:
-        self.kernels.histograms(self.data, self.segments(nodes), slots, subtract_from)
+    def thresholds(self, feature: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+        return self.bins.thresholds(feature, low, high)
+
+    def _find(self, nodes: np.ndarray) -> tuple[HistData, Segments, np.ndarray]:
+        return self.index.data, self.index.segments(nodes), self.pool.slots.of(nodes)

@@ -1,12 +1,12 @@
 """A pool of histograms of fixed size: which nodes get one, and sibling subtraction."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from gputree.backends.arrays import Arrays
 from gputree.backends.contract.bins import N_BINS, NO_SLOT
-from gputree.backends.contract.kernels import Kernels
 from gputree.backends.contract.statistics import Layout
-from gputree.data.bins import Bins
 from gputree.model.ragged import with_room
 from gputree.rows.stores.slots import Slots
 from gputree.rows.stores.store import Children
@@ -20,8 +20,16 @@ def histogram_bytes(n_features: int, layout: Layout) -> int:
     return 8 * n_features * layout.n_stats * N_BINS
 
 
+class Fill(NamedTuple):
+    """Put the histograms of `nodes` in `slots`, and take each from its `subtract_from`."""
+
+    nodes: np.ndarray
+    slots: np.ndarray
+    subtract_from: np.ndarray
+
+
 class HistogramPool:
-    """The half of a binned row store that never meets a row. A subclass implements `_fill`.
+    """The half of a binned row store that never meets a row.
 
     Nodes of up to `direct_rows` rows get no histogram, and neither does one that has lost its
     slot: they are scanned from their rows.
@@ -29,44 +37,38 @@ class HistogramPool:
 
     def __init__(
         self,
-        kernels: Kernels,
-        bins: Bins,
+        arrays: Arrays,
+        n_features: int,
         layout: Layout,
         n_rows: int,
         direct_rows: int,
         pool_bytes: int,
     ) -> None:
-        self.kernels, self.bins, self.layout, self.direct_rows = kernels, bins, layout, direct_rows
-        self.n_features = len(bins.edges)
+        self.n_features, self.layout, self.direct_rows = n_features, layout, direct_rows
         most_needed = 2 * SLOTS_PER_BATCH_NODE * (n_rows // (direct_rows + 1))
         n_slots = min(pool_bytes // histogram_bytes(self.n_features, layout), most_needed)
         if n_slots < 2:  # histograms this large are never built
             self.direct_rows, n_slots = n_rows, 1
         shape = n_slots, self.n_features, layout.n_stats, N_BINS
-        self.pool = self.arrays.empty(shape, self.arrays.xp.int64)
-
-    @property
-    def arrays(self) -> Arrays:
-        return self.kernels.arrays
+        self.cells = arrays.empty(shape, arrays.xp.int64)
 
     def batch_size(self, nodes: np.ndarray) -> int:
         nodes = nodes[: max(1, MAX_BATCH_PAIRS // (2 * self.n_features))]
-        large = np.flatnonzero(self._node_rows[nodes] > self.direct_rows)
+        large = np.flatnonzero(self.node_rows[nodes] > self.direct_rows)
         limit = max(1, self.slots.n_slots // SLOTS_PER_BATCH_NODE)
         return len(nodes) if len(large) <= limit else int(large[limit])
 
-    def open(self, nodes: np.ndarray) -> None:
-        """Build the smaller sibling and take it from the parent, where that histogram is kept."""
-        wanted_nodes = nodes[self._node_rows[nodes] > self.direct_rows]
+    def open(self, nodes: np.ndarray) -> Fill:
+        """What to build: the smaller sibling, to be taken from its parent if that has a slot."""
+        wanted_nodes = nodes[self.node_rows[nodes] > self.direct_rows]
         if self._newest_families is None:
-            self.slots.assign(
-                wanted_nodes, self._build(wanted_nodes, np.full(len(wanted_nodes), NO_SLOT))
-            )
-            return
+            slots = self.slots.take(len(wanted_nodes))
+            self.slots.assign(wanted_nodes, slots)
+            return Fill(wanted_nodes, slots, np.full(len(slots), NO_SLOT))
         first, parent_slots = self._newest_families
         wanted = np.zeros(2 * len(parent_slots), bool)
         wanted[wanted_nodes - first] = True
-        lengths = self._node_rows[first : first + len(wanted)]
+        lengths = self.node_rows[first : first + len(wanted)]
         larger = np.arange(0, len(wanted), 2) + (lengths[1::2] > lengths[0::2])
         inherits = wanted[larger] & (parent_slots != NO_SLOT)
         self.slots.release(parent_slots[~inherits])
@@ -75,38 +77,26 @@ class HistogramPool:
         subtract_from[heirs ^ 1] = inherited
         wanted[heirs] = False
         built = np.flatnonzero(wanted | (subtract_from != NO_SLOT))
-        slots, kept = self._build(first + built, subtract_from[built]), wanted[built]
+        slots, kept = self.slots.take(len(built)), wanted[built]
         self.slots.assign(first + heirs, inherited)
         self.slots.assign(first + built[kept], slots[kept])
         self.slots.release(slots[~kept])
+        return Fill(first + built, slots, subtract_from[built])
 
     def close(self, nodes: np.ndarray) -> None:
         self.slots.release(self.slots.detach(nodes))
 
-    def thresholds(self, feature: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
-        return self.bins.thresholds(feature, low, high)
-
-    def _fill(self, nodes: np.ndarray, slots: np.ndarray, subtract_from: np.ndarray) -> None:
-        """Put the histograms of `nodes` in `slots`, and take each from its `subtract_from`."""
-        raise NotImplementedError
-
-    def _note_root(self, totals: np.ndarray) -> np.ndarray:
-        self._node_rows = np.array([self.layout.rows(totals)])
-        self.slots = Slots(self.pool.shape[0])
+    def note_root(self, totals: np.ndarray) -> np.ndarray:
+        self.node_rows = np.array([self.layout.rows(totals)])
+        self.slots = Slots(self.cells.shape[0])
         self._newest_families: tuple[int, np.ndarray] | None = None
         return totals
 
-    def _note_children(self, parents: np.ndarray, children: Children) -> np.ndarray:
+    def note_children(self, parents: np.ndarray, children: Children) -> np.ndarray:
         """Returns how many rows each child has."""
         first, stop = children.nodes[0], children.nodes[-1] + 1
-        self._node_rows = with_room(self._node_rows, stop)
-        self._node_rows[first:stop] = self.layout.rows(children.totals.T)
+        self.node_rows = with_room(self.node_rows, stop)
+        self.node_rows[first:stop] = self.layout.rows(children.totals.T)
         self.slots.make_room(stop)
         self._newest_families = first, self.slots.detach(parents)
-        return self._node_rows[first:stop]
-
-    def _build(self, nodes: np.ndarray, subtract_from: np.ndarray) -> np.ndarray:
-        slots = self.slots.take(len(nodes))
-        if len(nodes):
-            self._fill(nodes, slots, subtract_from)
-        return slots
+        return self.node_rows[first:stop]

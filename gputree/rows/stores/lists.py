@@ -18,7 +18,7 @@ class ListStore:
     """Part of `gputree.rows.stores.store.RowStore`. Call `load` before the first `begin`."""
 
     def __init__(self, kernels: Kernels, table: SortedTable) -> None:
-        self.kernels, self.list_kernels, self.table = kernels, table.kernels, table
+        self.kernels, self.table = kernels, table
         self.layout, self.n_rows = table.layout, table.table.n_rows
         self.n_features = table.table.n_features
         self.thresholds = table.thresholds
@@ -42,7 +42,7 @@ class ListStore:
         return leaf, self.kernels.total(select(arrays, self._targets, rows))
 
     def _class_list(self, leaf: Array) -> Array:
-        """For `ListKernels.deal`, from each row's leaf."""
+        """For `Kernels.deal`, from each row's leaf."""
         xp, labels = self.arrays.xp, self._targets.labels
         class_list = xp.astype(leaf, xp.int64)
         if labels is None:

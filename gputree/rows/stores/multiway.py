@@ -17,10 +17,10 @@ from gputree.data.table import Table
 from gputree.model import BLEND
 from gputree.rows.stores.entry_pool import EntryPool
 from gputree.rows.stores.sliq import MAX_BATCH_PAIRS
-from gputree.rows.stores.store import Children, RowStore
+from gputree.rows.stores.store import Children, NodeStore
 
 
-class MultiwayStore(RowStore, Protocol):
+class MultiwayStore(NodeStore, Protocol):
     """A store whose `split` takes any number of branches, and STOP or BLEND for missing values."""
 
     def distinct_values(self, feature: int) -> np.ndarray:
@@ -28,7 +28,7 @@ class MultiwayStore(RowStore, Protocol):
 
 
 class MultiwayHistStore:
-    """See `MultiwayStore`. It has no search for binary cuts, and a level is its own branch."""
+    """See `MultiwayStore`. A level is its own branch."""
 
     def __init__(self, kernels: Kernels, bins: Bins, table: Table, targets: Targets) -> None:
         self.kernels, self.bins, self.table, self.targets = kernels, bins, table, targets
@@ -65,7 +65,7 @@ class MultiwayHistStore:
         costs = pool.segments(nodes[pairs.node]).length
         if kernels.reads_in_place:
             costs = np.minimum(costs, N_BINS)
-        for chunk in chunks(costs * (pool.n_classes + 1), kernels.chunk_cells):
+        for chunk in chunks(costs * (pool.n_classes + 1), kernels.entry_chunk_cells):
             node, feature = pairs.take(chunk)
             segments = pool.segments(nodes[node])
             runs = kernels.entry_runs(self.binned, pool.entries, segments, feature, pool.n_classes)

@@ -3,14 +3,25 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from gputree.backends.arrays import Array
 from gputree.backends.contract.lists import NOWHERE, Families, Lists
-from gputree.backends.contract.nodes import Cuts, Pairs, Routing, Runs, Search, Segments, Spread
+from gputree.backends.contract.nodes import (
+    BestCuts,
+    Cuts,
+    Pairs,
+    Routing,
+    Runs,
+    Search,
+    Segments,
+    Spread,
+)
 from gputree.backends.contract.statistics import ScanRules
 from gputree.backends.generic.copies import route
+from gputree.backends.generic.search import winners
 from gputree.model import STOP
 from gputree.model.ragged import offsets, with_room
 from gputree.rows.stores.lists import ListStore
@@ -18,6 +29,13 @@ from gputree.rows.stores.store import Children
 
 SCRATCH_ENTRIES = 1 << 22  # short lists are read several at a time, up to this many entries
 MAX_BATCH_PAIRS = 1 << 24  # beyond this many (leaf, feature) pairs, a level takes several passes
+
+
+class _Dealt(NamedTuple):
+    nodes: np.ndarray
+    feature: np.ndarray
+    lists: Lists
+    segments: Segments
 
 
 class SliqStore(ListStore):
@@ -35,7 +53,7 @@ class SliqStore(ListStore):
         self.lists.amounts = self._targets.amounts
         self.leaf, totals = self._root()
         self._length, self._n_nodes = np.array([self.layout.rows(totals)]), 1
-        self._tested: tuple[np.ndarray, np.ndarray, Lists] | None = None
+        self._tested: _Dealt | None = None
         return totals
 
     def batch_size(self, nodes: np.ndarray) -> int:
@@ -49,8 +67,8 @@ class SliqStore(ListStore):
                 "SLIQ keeps each row in one leaf, so it cannot share a row with a missing value "
                 'among branches. Use tree_method="sprint"'
             )
-        tested = self._one_list_each(nodes, routing.feature)
-        owner, entries, branch = route(arrays, tested, self._segments(nodes), routing)
+        tested, segments = self._one_list_each(nodes, routing.feature)
+        owner, entries, branch = route(arrays, tested, segments, routing)
         first_child = arrays.put(children.nodes[0] + families.first_child)
         child = xp.where(branch == STOP, NOWHERE, xp.take(first_child, owner) + branch)
         arrays.assign_at(self.leaf, tested.packing.row(entries), xp.astype(child, xp.int32))
@@ -68,26 +86,31 @@ class SliqStore(ListStore):
     def score(self, nodes: np.ndarray, search: Search, rules: ScanRules) -> np.ndarray:
         features, segments = np.unique(search.features), self._segments(nodes)
         gains = [
-            self.list_kernels.score(lists, segments, search._replace(features=group[None]), rules)
+            self.kernels.score_lists(lists, segments, search._replace(features=group[None]), rules)
             for group, lists in self._passes(nodes, features)
         ]
         tried = np.broadcast_to(np.searchsorted(features, search.features), search.shape)
         return np.take_along_axis(np.hstack(gains), tried, axis=1)
 
-    def describe(self, nodes: np.ndarray, search: Search, rules: ScanRules) -> Cuts:
-        tested = self._one_list_each(nodes, np.broadcast_to(search.features[:, 0], len(nodes)))
-        return self.list_kernels.describe(tested, self._segments(nodes), search, rules)
+    def best_cuts(self, nodes: np.ndarray, search: Search, rules: ScanRules) -> BestCuts:
+        """Scratch lists last for one pass, so the winning features are dealt out once more."""
+
+        def describe(chosen: np.ndarray, best: Search) -> Cuts:
+            tested, segments = self._one_list_each(nodes[chosen], best.features[:, 0])
+            return self.kernels.best_list_cuts(tested, segments, best, rules).cuts
+
+        return winners(search, self.score(nodes, search, rules), describe)
 
     def runs(self, nodes: np.ndarray, pairs: Pairs) -> Iterator[tuple[np.ndarray, Runs]]:
         segments = self._segments(nodes)
         for group, lists in self._passes(nodes, np.unique(pairs.feature)):
             chosen = np.flatnonzero(np.isin(pairs.feature, group))
-            for covered, runs in self.list_kernels.runs(lists, segments, pairs.take(chosen)):
+            for covered, runs in self.kernels.list_runs(lists, segments, pairs.take(chosen)):
                 yield chosen[covered], runs
 
     def spread(self, nodes: np.ndarray, centre: np.ndarray, scale: np.ndarray) -> Spread:
-        lists = self._one_list_each(nodes, np.zeros(len(nodes), np.int64))
-        return self._spread(lists, self._segments(nodes), self._y, centre, scale)
+        lists, segments = self._one_list_each(nodes, np.zeros(len(nodes), np.int64))
+        return self._spread(lists, segments, self._y, centre, scale)
 
     def _segments(self, nodes: np.ndarray) -> Segments:
         """In scratch space."""
@@ -104,24 +127,27 @@ class SliqStore(ListStore):
         """A few of the features at a time, with scratch lists that last until the next few."""
         (start, length), class_list = self._segments(nodes), self._class_list_for(nodes)
         n_entries = int(length.sum())
-        step = max(self.list_kernels.lists_at_once(len(features)), SCRATCH_ENTRIES // n_entries)
+        step = max(self.kernels.lists_at_once(len(features)), SCRATCH_ENTRIES // n_entries)
         scratch = self.arrays.empty(min(step, len(features)) * n_entries, self.arrays.xp.int64)
         for first in range(0, len(features), step):
             group, list_start = features[first : first + step], np.zeros(self.n_features, np.int64)
             list_start[group] = np.arange(len(group)) * n_entries
             places = Segments(list_start[group, None] + start, length)
-            self.list_kernels.deal(self.lists, group, class_list, places, scratch)
+            self.kernels.deal(self.lists, group, class_list, places, scratch)
             yield group, replace(self.lists, entries=scratch, list_start=list_start)
 
-    def _one_list_each(self, nodes: np.ndarray, feature: np.ndarray) -> Lists:
-        """A scratch list in which each node has its own feature. `split` reuses `describe`'s."""
-        kept = self._tested
-        if kept and np.array_equal(kept[0], nodes) and np.array_equal(kept[1], feature):
-            return kept[2]
-        (start, length), features = self._segments(nodes), np.unique(feature)
-        places = Segments(np.where(features[:, None] == feature, start, NOWHERE), length)
-        scratch = self.arrays.empty(int(length.sum()), self.arrays.xp.int64)
-        self.list_kernels.deal(self.lists, features, self._class_list_for(nodes), places, scratch)
+    def _one_list_each(self, nodes: np.ndarray, feature: np.ndarray) -> tuple[Lists, Segments]:
+        """A scratch list in which each node has its own feature. `split` reuses `best_cuts`'s."""
+        if kept := self._tested:
+            at = np.searchsorted(kept.nodes, nodes).clip(max=len(kept.nodes) - 1)
+            if (kept.nodes[at] == nodes).all() and (kept.feature[at] == feature).all():
+                return kept.lists, kept.segments.take(at)
+        self._tested = kept = None
+        segments, features = self._segments(nodes), np.unique(feature)
+        start = np.where(features[:, None] == feature, segments.start, NOWHERE)
+        scratch = self.arrays.empty(int(segments.length.sum()), self.arrays.xp.int64)
+        places = Segments(start, segments.length)
+        self.kernels.deal(self.lists, features, self._class_list_for(nodes), places, scratch)
         lists = replace(self.lists, entries=scratch, list_start=np.zeros(self.n_features, np.int64))
-        self._tested = nodes.copy(), feature.copy(), lists
-        return lists
+        self._tested = _Dealt(nodes.copy(), feature.copy(), lists, segments)
+        return lists, segments

@@ -3,7 +3,8 @@
 import numpy as np
 
 from gputree.backends.arrays import Array
-from gputree.backends.contract.lists import ListKernels, Lists, Packing
+from gputree.backends.contract.kernels import Kernels
+from gputree.backends.contract.lists import Lists, Packing
 from gputree.backends.contract.nodes import ABSENT
 from gputree.backends.contract.statistics import Layout
 from gputree.data.table import Table
@@ -15,7 +16,7 @@ WORKING_BYTES_PER_ROW = 80  # the targets, the probe table or class list, and pa
 
 
 class SortedTable:
-    def __init__(self, kernels: ListKernels, table: Table, layout: Layout) -> None:
+    def __init__(self, kernels: Kernels, table: Table, layout: Layout) -> None:
         """Refuses a table that will not fit, but does not sort yet."""
         self.kernels, self.table, self.layout = kernels, table, layout
         arrays, columns = kernels.arrays, table.schema.columns
@@ -52,7 +53,7 @@ class SortedTable:
         lists = self.empty_lists(self.table.n_rows)
         for rows, block in self.table.blocks(self.kernels.arrays):
             self.kernels.transpose(block, self._values[:, rows])
-        self._n_distinct = self.kernels.sort(self._values, labels, lists)
+        self._n_distinct = self.kernels.sort_lists(self._values, labels, lists)
         return lists
 
     def code_values(self, feature: np.ndarray, codes: np.ndarray) -> np.ndarray:

@@ -9,7 +9,15 @@ import numpy as np
 from gputree.backends.arrays import Array
 from gputree.backends.contract.kernels import Kernels
 from gputree.backends.contract.lists import Families, Lists
-from gputree.backends.contract.nodes import Cuts, Pairs, Routing, Runs, Search, Segments, Spread
+from gputree.backends.contract.nodes import (
+    BestCuts,
+    Pairs,
+    Routing,
+    Runs,
+    Search,
+    Segments,
+    Spread,
+)
 from gputree.backends.contract.statistics import ScanRules, Targets
 from gputree.backends.generic.runs import expand
 from gputree.model.ragged import offsets, with_room
@@ -73,7 +81,7 @@ class SprintStore(ListStore):
         all_known = length.sum() == segments.length.sum()
         self.close(nodes)
         if all_known and (children.counts == 2).all():
-            self.list_kernels.partition(block.lists, segments, routing, length[::2], block.probe)
+            self.kernels.partition_lists(block.lists, segments, routing, length[::2], block.probe)
             start = segments.start.repeat(2)
             start[1::2] += length[::2]
         else:
@@ -99,15 +107,15 @@ class SprintStore(ListStore):
 
     def score(self, nodes: np.ndarray, search: Search, rules: ScanRules) -> np.ndarray:
         block, segments = self._find(nodes)
-        return self.list_kernels.score(block.lists, segments, search, rules)
+        return self.kernels.score_lists(block.lists, segments, search, rules)
 
-    def describe(self, nodes: np.ndarray, search: Search, rules: ScanRules) -> Cuts:
+    def best_cuts(self, nodes: np.ndarray, search: Search, rules: ScanRules) -> BestCuts:
         block, segments = self._find(nodes)
-        return self.list_kernels.describe(block.lists, segments, search, rules)
+        return self.kernels.best_list_cuts(block.lists, segments, search, rules)
 
     def runs(self, nodes: np.ndarray, pairs: Pairs) -> Iterator[tuple[np.ndarray, Runs]]:
         block, segments = self._find(nodes)
-        return self.list_kernels.runs(block.lists, segments, pairs)
+        return self.kernels.list_runs(block.lists, segments, pairs)
 
     def spread(self, nodes: np.ndarray, centre: np.ndarray, scale: np.ndarray) -> Spread:
         block, segments = self._find(nodes)
@@ -128,9 +136,7 @@ class SprintStore(ListStore):
             self._working = self.table.empty_lists(self.n_rows)
         lists, features = self._working, np.arange(self.n_features)
         places = Segments(lists.list_start[:, None], self._length)
-        self.list_kernels.deal(
-            self._sorted, features, self._class_list(leaf), places, lists.entries
-        )
+        self.kernels.deal(self._sorted, features, self._class_list(leaf), places, lists.entries)
         return lists
 
     def _new_block(self, lists: Lists, y: Array | None) -> Block:
@@ -149,12 +155,12 @@ class SprintStore(ListStore):
         if n_copies > self.table.packing.max_rows:
             raise MemoryError(f"{work} is more than the lists can number. {advice}")
         self._require_room(n_copies, work, advice)
-        copies, row, amounts, totals = self.list_kernels.offspring(
+        copies, row, amounts, totals = self.kernels.offspring(
             block.lists, segments, routing, families
         )
         lists = self.table.empty_lists(row.shape[0], amounts)
         child_start = offsets(self.layout.rows(totals.T))[:-1]
-        self.list_kernels.distribute(block.lists, segments, copies, child_start, lists)
+        self.kernels.distribute(block.lists, segments, copies, child_start, lists)
         y = None if block.y is None else self.arrays.xp.take(block.y, row)
         return self._new_block(lists, y), totals
 

@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from gputree.backends.arrays import Arrays
-from gputree.backends.contract.nodes import Cuts, Pairs, Routing, Runs, Search, Spread
+from gputree.backends.contract.nodes import BestCuts, Pairs, Routing, Runs, Search, Spread
 from gputree.backends.contract.statistics import ScanRules
 
 
@@ -18,11 +18,11 @@ class Children(NamedTuple):
     totals: np.ndarray  # int64 (children, statistics)
 
 
-class RowStore(Protocol):
+class NodeStore(Protocol):
     """The controller calls `begin`, and then for each batch of nodes, in this order:
 
-    `describe` and `split` the batch; `spread` its children, if the target is a number; `open` and
-    `score` those that may be split. A node that is not split after all is passed to `close`.
+    `split` the batch, and `open` those of its children that may be split in turn, which the
+    splitter then searches. A node that is not split after all is passed to `close`.
 
     A code is whatever orders a feature's values in the store: a bin or a rank. The code of a
     category is its position in the schema.
@@ -48,19 +48,23 @@ class RowStore(Protocol):
         """Of the newest nodes, these will be scored and the others will not. May be empty."""
 
     def close(self, nodes: np.ndarray) -> None:
-        """These open nodes will not be described or split."""
-
-    def score(self, nodes: np.ndarray, search: Search, rules: ScanRules) -> np.ndarray:
-        """The best gain of a binary cut, for each node and tried feature."""
-
-    def describe(self, nodes: np.ndarray, search: Search, rules: ScanRules) -> Cuts:
-        """The cut behind a score, for one feature per node."""
+        """These open nodes will not be split."""
 
     def runs(self, nodes: np.ndarray, pairs: Pairs) -> Iterator[tuple[np.ndarray, Runs]]:
         """The statistics by code, in chunks, for splitters with a search of their own."""
 
     def thresholds(self, feature: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
         """The middle of the gap between two codes, or infinity where `high` is ABSENT."""
+
+
+class RowStore(NodeStore, Protocol):
+    """A store that searches for binary cuts. `spread` comes between `split` and `open`."""
+
+    def best_cuts(self, nodes: np.ndarray, search: Search, rules: ScanRules) -> BestCuts:
+        """The best tried feature of each open node, its gain and its cut."""
+
+    def score(self, nodes: np.ndarray, search: Search, rules: ScanRules) -> np.ndarray:
+        """The best gain of a binary cut, for each node and tried feature."""
 
     def spread(self, nodes: np.ndarray, centre: np.ndarray, scale: np.ndarray) -> Spread:
         """How the numeric target varies in each node."""

@@ -1,0 +1,91 @@
+"""From the codes of a grown tree to the model's tree, once a tree."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from gputree.backends.contract.nodes import ABSENT
+from gputree.backends.contract.statistics import ScanRules
+from gputree.model import STOP, Tree
+
+Thresholds = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]  # as a store's method
+
+
+class CodedTree(NamedTuple):
+    """Nodes in breadth-first order, with their tests as in `Cuts`. A leaf's test is not read."""
+
+    totals: np.ndarray  # int64 (nodes, statistics)
+    n_children: np.ndarray
+    feature: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    missing_branch: np.ndarray
+    n_levels: np.ndarray  # 0 at a leaf
+    level_code: np.ndarray
+    level_branch: np.ndarray
+
+
+class Summary(NamedTuple):
+    value: np.ndarray  # (nodes, outputs)
+    weight: np.ndarray
+    impurity: np.ndarray
+
+
+def binary_tree(
+    coded: CodedTree,
+    summary: Summary,
+    rules: ScanRules,
+    pooled_codes: np.ndarray,
+    thresholds: Thresholds,
+) -> Tree:
+    """`pooled_codes` has each feature's code for its pooled levels, which the model does not list.
+
+    What no row of a node had goes to its heavier child: a missing value, or a level, unless that
+    can join pooled ones.
+    """
+    tests, stats = coded.n_children.nonzero()[0], coded.totals.T
+    weight, tested = rules.layout.weight(stats), coded.feature[tests]
+    heavier = weight[2::2] >= weight[1::2]  # the children of test k are nodes 2k + 1 and 2k + 2
+    feature, missing_branch, default_branch = np.full((3, len(weight)), STOP, np.int32)
+    threshold = np.full(len(weight), np.nan)
+    feature[tests] = tested
+    n_levels, code, branch = coded.n_levels, coded.level_code, coded.level_branch
+    numeric = tests
+    if len(code):
+        categorical = rules.categorical[tested]
+        numeric, tested = tests[~categorical], tested[~categorical]
+        heavier = _untie(heavier, coded.totals, categorical & (weight[2::2] == weight[1::2]))
+        default_branch[tests] = np.where(categorical, heavier, STOP)
+        owner = np.arange(len(weight)).repeat(n_levels)
+        pooled = code == pooled_codes[feature[owner]]
+        if pooled.any():
+            default_branch[owner[pooled]] = branch[pooled]
+            n_levels = np.bincount(owner[~pooled], minlength=len(weight))
+            code, branch = code[~pooled], branch[~pooled]
+    threshold[numeric] = thresholds(tested, coded.low[numeric], coded.high[numeric])
+    met = coded.missing_branch[tests]
+    missing_branch[tests] = np.where(met == ABSENT, heavier, met)
+    return Tree(
+        n_children=coded.n_children.astype(np.int32),
+        feature=feature,
+        threshold=threshold,
+        missing_branch=missing_branch,
+        default_branch=default_branch,
+        n_levels=n_levels.astype(np.int32),
+        level_code=code.astype(np.int32),
+        level_branch=branch.astype(np.int32),
+        value=summary.value,
+        weight=summary.weight,
+        n_rows=np.array(rules.layout.rows(stats)),
+        impurity=summary.impurity,
+    )
+
+
+def _untie(heavier: np.ndarray, totals: np.ndarray, tied: np.ndarray) -> np.ndarray:
+    """Between sides of equal weight the statistics decide, as level names decide which is left."""
+    if not tied.any():
+        return heavier
+    gap = totals[2::2] - totals[1::2]
+    first_gap = gap[np.arange(len(gap)), (gap != 0).argmax(axis=1)]
+    return np.where(tied, first_gap >= 0, heavier)
