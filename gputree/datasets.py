@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-__all__ = ["AGRAWAL_CATEGORICAL", "AGRAWAL_COLUMNS", "AGRAWAL_LEVELS", "make_agrawal"]
+__all__ = ["AGRAWAL_CATEGORICAL", "AGRAWAL_COLUMNS", "AGRAWAL_LEVELS", "make_agrawal", "make_loans"]
 
 AGRAWAL_COLUMNS = (
     "salary", "commission", "age", "elevel", "car", "zipcode", "hvalue", "hyears", "loan",
@@ -81,6 +81,43 @@ def make_agrawal(
                 people[name][for_gaps[name].random(size) < missing] = np.nan
             X[rows, position] = people[name]
     return _as_frame(X, y, start) if as_frame else (X, y)
+
+
+def make_loans(n_samples: int, *, drift: float = 0.0, random_state: int = 0) -> dict[str, Any]:
+    """Invented loans, of which about 3% default, as a dict of columns with `default` last.
+
+    Some incomes are missing. `drift`, from 0 to 1, brings younger borrowers with more debt, as a
+    later month might. The chance that a given borrower defaults stays the same.
+    """
+    rng = np.random.default_rng(random_state)
+    age = (19 + rng.gamma(4, 5.5 - 1.5 * drift, n_samples)).clip(max=85).round()
+    score = rng.normal(640 + age - 20 * drift, 60).clip(300, 850).round()
+    income = rng.lognormal(10.7, 0.5, n_samples).round(-2)
+    income[rng.random(n_samples) < 0.06] = np.nan
+    debt = rng.beta(2 + drift, 5, n_samples).round(2)
+    late = rng.poisson(np.exp((560 - score) / 110))
+    housing = rng.choice(["mortgage", "own", "rent"], n_samples, p=[0.45, 0.15, 0.4])
+    purpose = rng.choice(["business", "car", "debt", "home", "study"], n_samples)
+    log_odds = (
+        -5.15
+        + (680 - score) / 65
+        + 0.55 * np.minimum(late, 3)
+        + 1.5 * (debt > 0.45)
+        + 0.9 * (np.isnan(income) | (income < 25_000))
+        + 0.8 * ((housing == "rent") & (age < 30))
+        + 0.8 * (purpose == "business")
+    )
+    return {
+        "id": np.char.mod("L%07d", np.arange(1, n_samples + 1)),
+        "age": age.astype(np.int64),
+        "income": income,
+        "score": score.astype(np.int64),
+        "debt_ratio": debt,
+        "late_payments": late,
+        "housing": housing,
+        "purpose": purpose,
+        "default": np.where(rng.logistic(size=n_samples) < log_odds, "yes", "no"),
+    }
 
 
 def _draw_people(uniform: _People) -> _People:

@@ -1,16 +1,17 @@
 """A tree as one rule per leaf."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any, Literal
 
 from gputree.export.conditions import Condition, LevelSet, exits, uses
-from gputree.export.fitted import check_count
-from gputree.export.wording import BLEND_NOTE, STOP_NOTE, Wording
+from gputree.export.wording import BLEND_NOTE, STOP_NOTE, Missing, Wording
 from gputree.model import STOP, Tree
 
 # Each rule repeats the categories of every test above it, which long lists make ruinous.
 LONG_LIST, MAX_LISTED = 100, 1_000_000
+
+Path = dict[int, Condition]  # one condition for each feature
 
 
 def export_rules(
@@ -20,6 +21,9 @@ def export_rules(
     feature_names: Sequence[str] | None = None,
     class_names: Sequence[str] | None = None,
     stops: bool = False,
+    rates: bool = False,
+    positive: Any = None,
+    missing: Missing | None = None,
     max_levels: int | None = None,
     tree: int | None = None,
 ) -> str | list[dict[str, Any]]:
@@ -27,32 +31,45 @@ def export_rules(
 
     "text" gives a line per rule. "table" gives a dict per rule, ready for a data frame, with the
     keys `leaf` (as in `apply`), `conditions`, `prediction`, `rows`, `support` (the share of the
-    training weight), and `confidence` (the class's share in the leaf) or `std` (of the target).
-    `stops` adds the rules for rows that end at an ID3 test. `max_levels` shortens lists of
-    categories to that many names. `tree` picks a tree of an ensemble.
+    training rows), and `confidence` (the class's share in the leaf) or `std` (of the target).
+    Both shares follow `sample_weight`, but neither `class_weight` nor `monotonic_cst`.
+
+    `stops` adds the rules for rows that end at an ID3 test. `rates` leads each rule to its rate
+    of the `positive` class. The other arguments are as in `export_text`.
     """
     if format not in ("text", "table"):
         raise ValueError(f"format must be 'text' or 'table', not {format!r}")
-    check_count("max_levels", max_levels, 1)
-    words = Wording(model, tree, feature_names, class_names, max_levels=max_levels)
+    rates = rates or positive is not None
+    words = Wording(
+        model,
+        tree,
+        feature_names,
+        class_names,
+        max_levels=max_levels,
+        positive=positive,
+        missing=missing or ("seen" if rates and format == "text" else "all"),
+        rates=rates,
+    )
+    ways = [STOP] * stops
     if max_levels is None:
-        _check_lists(words, stops)
-    rules = [_rule(words, node, path) for node, path in _paths(words.tree, stops)]
+        _check_lists(words, ways)
+    rules = [_rule(words, node, path, rates) for node, path in paths(words.tree, ways)]
     if format == "table":
         if words.has_proportions and class_names is not None:
             for rule in rules:
-                rule["prediction"] = list(class_names)[words.tree.value[rule["leaf"]].argmax()]
+                rule["prediction"] = list(class_names)[words.labels[rule["leaf"]]]
         return rules
-    lines = [_line(words, rule) for rule in rules]
-    if words.blends:
-        lines.append(BLEND_NOTE)
+    if rates:
+        lines = [words.title, *(_line_with_rate(words, rule) for rule in rules), *words.notes]
+        return "\n".join(lines) + "\n"
+    lines = [_line(words, rule) for rule in rules] + [BLEND_NOTE] * words.blends
     if uses(words.tree, STOP) and not stops:
         lines.append(f"{STOP_NOTE} stops=True lists those rules too.")
-    return "\n".join(lines) + "\n"
+    return "\n".join(lines + words.missing_notes) + "\n"
 
 
-def _paths(tree: Tree, stops: bool) -> Iterator[tuple[int, dict[int, Condition]]]:
-    """Each node where a row can end, from left to right, with one condition per feature."""
+def paths(tree: Tree, ways: Collection[int] = ()) -> Iterator[tuple[int, Path]]:
+    """Each leaf from left to right, and each test where a row can take one of the `ways`."""
     pending: list[tuple[int, bool, dict[int, Any]]] = [(0, False, {})]
     while pending:
         node, stopped, path = pending.pop()
@@ -64,15 +81,24 @@ def _paths(tree: Tree, stops: bool) -> Iterator[tuple[int, dict[int, Condition]]
             merged = path[feature] & condition if feature in path else condition
             if way >= 0:
                 pending.append((int(tree.first_child[node]) + way, False, path | {feature: merged}))
-            elif way == STOP and stops and (merged.missing or not merged.no_value):
+            elif way in ways and (merged.missing or not merged.no_value):
                 pending.append((node, True, path | {feature: merged}))
 
 
-def _check_lists(words: Wording, stops: bool) -> None:
+def path_text(words: Wording, path: Path) -> str:
+    conditions = []
+    for feature, condition in path.items():
+        text = words.condition(feature, condition)
+        either = words.says_or_missing(feature, condition) and len(path) > 1
+        conditions.append(f"({text})" if either else text)
+    return " AND ".join(conditions) or "always"
+
+
+def _check_lists(words: Wording, ways: Collection[int]) -> None:
     if words.tree.n_levels.sum() <= LONG_LIST:
         return
     listed = 0
-    for _, path in _paths(words.tree, stops):
+    for _, path in paths(words.tree, ways):
         for feature, condition in path.items():
             if isinstance(condition, LevelSet) and len(condition.codes) > LONG_LIST:
                 listed += len(condition.codes)
@@ -84,35 +110,47 @@ def _check_lists(words: Wording, stops: bool) -> None:
                     )
 
 
-def _rule(words: Wording, node: int, path: dict[int, Condition]) -> dict[str, Any]:
-    tree, classes = words.tree, words.model.classes
-    conditions = []
-    for feature, condition in path.items():
-        text = words.condition(feature, condition)
-        either = condition.missing and not condition.no_value and len(path) > 1
-        conditions.append(f"({text})" if either else text)
+def _rule(words: Wording, node: int, path: Path, rates: bool) -> dict[str, Any]:
+    tree, facts, classes = words.tree, words.facts, words.model.classes
     ends_here = tree.is_leaf[node]  # no training row ends at a test's own rule
     rule = {
         "leaf": node,
-        "conditions": " AND ".join(conditions) or "always",
+        "conditions": path_text(words, path),
         "prediction": float(tree.value[node, 0]),
         "rows": int(tree.n_rows[node]) if ends_here else 0,
-        "support": float(tree.weight[node] / (tree.weight[0] or 1)) if ends_here else 0.0,
+        "support": float(facts.weight[node] / (facts.weight[0] or 1)) if ends_here else 0.0,
     }
     if classes is not None and words.has_proportions:
-        best = tree.value[node].argmax()
+        best = words.labels[node]
         rule["prediction"] = classes[best : best + 1].tolist()[0]
-        rule["confidence"] = float(tree.value[node, best])
+        rule["confidence"] = float(facts.values[node, best])
     elif words.model.combine != "sum":  # a boosted tree fits gradients, not the target
         rule["std"] = math.sqrt(max(tree.impurity[node], 0))
+    if rates and facts.kind in ("rate", "mean"):
+        rule[facts.kind] = float(facts.figure[node])
     return rule
 
 
 def _line(words: Wording, rule: dict[str, Any]) -> str:
+    node, value = rule["leaf"], words.tree.value[rule["leaf"]]
     facts = f"rows {rule['rows']}, support {rule['support']:.2%}"
+    adjusted = words.adjustment(node)
     if "confidence" in rule:
         facts += f", confidence {rule['confidence']:.2%}"
+        facts += f", {adjusted} to {value[words.labels[node]]:.2%}" * bool(adjusted)
     if "std" in rule:
         facts += f", std {rule['std']:.4g}"
-    result = f"{words.outcome} = {words.prediction(rule['leaf'])}"
-    return f"IF {rule['conditions']} THEN {result}  [{facts}]"
+        facts += f", clipped from {words.facts.figure[node]:.4g}" * bool(adjusted)
+    return f"IF {rule['conditions']} THEN {words.outcome} = {words.prediction(node)}  [{facts}]"
+
+
+def _line_with_rate(words: Wording, rule: dict[str, Any]) -> str:
+    node, kind = rule["leaf"], words.facts.kind
+    if words.tree.is_leaf[node]:
+        facts = [f"leaf {node}", f"{words.row_word} {words.rows(node)}"]
+        facts.append(f"share {words.share(node)}")
+    else:
+        facts = [f"stops at node {node}"]
+    result = words.finding(node) if kind == "classes" else f"{kind} {words.finding(node)}"
+    facts += filter(None, [words.verdict(node)])
+    return f"IF {rule['conditions']} THEN {result}  [{', '.join(facts)}]"

@@ -1,16 +1,19 @@
-"""One tree's tests and predictions in words, for text, rules and pictures."""
+"""One tree's tests, predictions and training rows in words, for text, rules and pictures."""
 
+import heapq
 import math
 import re
 from collections.abc import Sequence
-from decimal import Decimal
-from typing import Any
+from functools import cached_property
+from typing import Any, Literal
 
 import numpy as np
 
 from gputree.export.conditions import Condition, Interval, LevelSet, uses
+from gputree.export.facts import Facts, amount, percent, positive_class
 from gputree.export.fitted import check_count, model_of
-from gputree.model import BLEND, Column
+from gputree.model import BLEND, STOP, Column
+from gputree.model.times import TIME_KINDS, time_text
 
 BLEND_NOTE = (
     "A missing value or a category with no branch goes down every branch of its test, "
@@ -21,7 +24,8 @@ STOP_NOTE = (
     "of all the training rows there."
 )
 _READS_AS_SYNTAX = re.compile(r"""^$|^\s|\s$|^['"]|[,{}]|^missing$|\s(?i:and|or|then)\s""")
-_LAST_SECOND = 1e15  # NumPy can write dates this far from 1970
+
+Missing = Literal["all", "seen"]
 
 
 def plain(value: object) -> str:
@@ -30,18 +34,11 @@ def plain(value: object) -> str:
     return text if text.isprintable() and not _READS_AS_SYNTAX.search(text) else repr(text)
 
 
-def date_text(seconds: float) -> str:
-    """ISO form in UTC, with as many decimals as it takes to give `seconds` back."""
-    exact = Decimal(repr(seconds))
-    whole = math.floor(exact)
-    text = str(np.datetime64(whole, "s")).replace("T", " ")
-    if exact == whole:
-        return text.removesuffix(" 00:00:00")
-    return text + f"{exact - whole:f}".removeprefix("0")
-
-
 class Wording:
-    """Numbers are exact unless `decimals` is given. `max_levels` shortens lists of categories."""
+    """Thresholds are exact unless `decimals` is given. `max_levels` shortens lists of categories.
+
+    With `missing="seen"`, "or missing" is left out where one of the `notes` can stand for it.
+    """
 
     def __init__(
         self,
@@ -51,9 +48,16 @@ class Wording:
         class_names: Sequence[str] | bool | None = None,
         decimals: int | None = None,
         max_levels: int | None = None,
+        *,
+        positive: Any = None,
+        missing: Missing = "all",
+        rates: bool = True,
     ) -> None:
         self.model = model = model_of(estimator)
         check_count("tree", tree)
+        check_count("max_levels", max_levels, 1)
+        if missing not in ("all", "seen"):
+            raise ValueError(f"missing must be 'all' or 'seen', not {missing!r}")
         last = len(model.trees) - 1
         if (tree is None and last) or (tree or 0) > last:
             raise ValueError(f"choose one of the model's trees with tree=0 to tree={last}")
@@ -67,9 +71,24 @@ class Wording:
             given = None if isinstance(class_names, bool) else class_names
             self.classes = _names("class_names", given, list(model.classes))
         self.has_proportions = model.classes is not None and model.combine != "sum"
+        self.facts = Facts.of(model, self.tree, positive)
+        self.unsaid = self._heavier_for_missing() if missing == "seen" else set()
+        self._positive = positive
+        self._trims = rates or getattr(estimator, "thresholds", None) == "round"
+        # Files of format 1 hold only the clipped values.
+        constrained = getattr(estimator, "monotonic_cst", None) is not None
+        self._clipped = constrained and model.combine != "sum" and self.tree.observed is None
 
     def number(self, value: float) -> str:
         return repr(float(value)) if self.decimals is None else f"{value:.{self.decimals}f}"
+
+    def cell(self, feature: int, value: float) -> str:
+        """A threshold or a value of a column without levels."""
+        kind = self.model.schema.columns[feature].kind
+        if kind in TIME_KINDS:
+            return time_text(kind, value)
+        trims = self._trims and self.decimals is None
+        return self.number(value).removesuffix(".0") if trims else self.number(value)
 
     @property
     def outcome(self) -> str:
@@ -81,9 +100,106 @@ class Wording:
         n_scores = len(self.model.baseline)
         return f"score for {self.classes[self.index % n_scores if n_scores > 1 else -1]}"
 
+    @cached_property
+    def labels(self) -> np.ndarray:
+        """The class that each node predicts."""
+        return self.tree.value.argmax(axis=1)
+
     def prediction(self, node: int) -> str:
-        value = self.tree.value[node]
-        return self.classes[value.argmax()] if self.has_proportions else self.number(value[0])
+        if self.has_proportions:
+            return self.classes[self.labels[node]]
+        return self.number(self.tree.value[node, 0])
+
+    @property
+    def target(self) -> str:
+        return plain(self.model.target or ("class" if self.classes else "the target"))
+
+    @property
+    def event(self) -> str:
+        """As in "default = yes"."""
+        return f"{self.target} = {self.classes[positive_class(self.model, self._positive) or 0]}"
+
+    @property
+    def title(self) -> str:
+        """What the figure of each node is."""
+        kind = self.facts.kind
+        if kind == "score":
+            return (
+                f"What this tree adds to {f'the {self.outcome}' if self.classes else self.target}"
+            )
+        text = "clipped " * self._clipped + "weighted " * self.facts.weighted
+        if kind == "classes":
+            text += f"share of the most common {self.target}"
+        else:
+            text += f"rate of {self.event}" if kind == "rate" else f"mean of {self.target}"
+        return text[0].upper() + text[1:]
+
+    def figure(self, value: float) -> str:
+        """A rate, share or mean."""
+        if self.has_proportions:
+            return percent(value)
+        return amount(value) if self.decimals is None else self.number(value)
+
+    def finding(self, node: int) -> str:
+        """The node's figure, after its most common class if there is no positive one."""
+        facts = self.facts
+        if not facts.rows[node]:
+            return "-"
+        figure = self.figure(facts.figure[node])
+        if facts.kind == "classes":
+            return f"{self.classes[facts.values[node].argmax()]} {figure}"
+        return figure
+
+    def rows(self, node: int) -> str:
+        return f"{self.facts.rows[node]:,.1f}".removesuffix(".0")
+
+    @property
+    def row_word(self) -> str:
+        """In a tree that blends, a row can be in many nodes, each with a share of its weight."""
+        return "cases" if self.blends else "rows"
+
+    def share(self, node: int) -> str:
+        return percent(self.facts.rows[node] / (self.facts.rows[0] or 1))
+
+    def adjustment(self, node: int) -> str:
+        """How the model's value differs from that of the rows, or "" if it does not."""
+        value, observed = self.tree.value[node], self.tree.observed
+        if observed is not None and not math.isclose(value[-1], observed[node, -1]):
+            return "clipped"
+        return "" if np.allclose(value, self.facts.values[node], rtol=1e-6) else "weighted"
+
+    def verdict(self, node: int) -> str:
+        """What a leaf predicts, unless its figure or a note says so already."""
+        facts, parts = self.facts, []
+        adjusted = self.adjustment(node)
+        if facts.kind == "rate" and not self._one_label:
+            parts.append(f"predicts {self.prediction(node)}")
+        if facts.kind == "classes" and (adjusted or not facts.rows[node] or self._overrules(node)):
+            parts.append(f"predicts {self.prediction(node)}")
+        if adjusted:
+            output = self.labels[node] if facts.kind == "classes" else facts.positive or 0
+            parts.append(f"{adjusted} to {self.figure(self.tree.value[node, output])}")
+        return ", ".join(parts)
+
+    @property
+    def notes(self) -> list[str]:
+        """What the nodes of a view with rates do not say."""
+        n_trees = len(self.model.trees)
+        lines = [f"Tree {self.index} of {n_trees}, counting from 0."] * (n_trees > 1)
+        if self.facts.kind == "rate" and self._one_label:
+            lines.append(f"Every leaf predicts {self.prediction(self.tree.n_nodes - 1)}.")
+        lines += [BLEND_NOTE] * self.blends + [STOP_NOTE] * uses(self.tree, STOP)
+        return lines + self.missing_notes
+
+    @property
+    def missing_notes(self) -> list[str]:
+        if not self.unsaid:
+            return []
+        by_rows = np.array_equal(self.tree.weight, self.tree.n_rows)
+        return [
+            "Where a test does not mention missing values, they take the branch with more "
+            f"training {'rows' if by_rows else 'weight'}."
+        ]
 
     def condition(self, feature: int, condition: Condition) -> str:
         name, column = self.features[feature], self.model.schema.columns[feature]
@@ -94,24 +210,48 @@ class Wording:
         if isinstance(condition, LevelSet):
             text = self._levels(name, column, condition)
         else:
-            text = self._interval(name, column, condition)
-        return f"{text} or missing" if condition.missing else text
+            text = self._interval(feature, column, condition)
+        return f"{text} or missing" if self.says_or_missing(feature, condition) else text
+
+    def says_or_missing(self, feature: int, condition: Condition) -> bool:
+        return condition.missing and not condition.no_value and feature not in self.unsaid
+
+    @cached_property
+    def _one_label(self) -> bool:
+        return len(np.unique(self.labels[self.tree.is_leaf])) == 1
+
+    def _overrules(self, node: int) -> bool:
+        return bool(self.labels[node] != self.facts.values[node].argmax())
+
+    def _heavier_for_missing(self) -> set[int]:
+        """The columns not known to have missing values whose tests all follow the note."""
+        tree, columns = self.tree, self.model.schema.columns
+        tests = np.flatnonzero(tree.missing_branch >= 0)
+        heaviest = np.zeros(tree.n_nodes)
+        np.maximum.at(heaviest, tree.parent[1:], tree.weight[1:])
+        taken = tree.weight[tree.first_child[tests] + tree.missing_branch[tests]]
+        lighter = tree.feature[tests[taken < heaviest[tests]]]
+        usual = np.setdiff1d(tree.feature[tests], lighter).tolist()
+        return {feature for feature in usual if not columns[feature].had_missing}
 
     def _levels(self, name: str, column: Column, levels: LevelSet) -> str:
-        shown = [plain(column.levels[code]) for code in sorted(levels.codes)[: self.max_levels]]
+        first = heapq.nsmallest(self.max_levels or len(levels.codes), levels.codes)
+        shown = [plain(column.level_names[code]) for code in first]
         if len(levels.codes) == 1:
             return f"{name} {'!=' if levels.negated else '='} {shown[0]}"
         if len(shown) < len(levels.codes):
             shown.append(f"… {len(levels.codes) - len(shown)} more")
         return f"{name} {'not in' if levels.negated else 'in'} {{{', '.join(shown)}}}"
 
-    def _interval(self, name: str, column: Column, interval: Interval) -> str:
+    def _interval(self, feature: int, column: Column, interval: Interval) -> str:
+        name = self.features[feature]
         if column.kind == "boolean" and interval.holds(0) != interval.holds(1):
             return f"{name} = {interval.holds(1)}"
 
         def bound(value: float) -> str:
-            is_date = column.kind == "datetime" and abs(value) < _LAST_SECOND
-            return date_text(value) if is_date else self.number(value)
+            if column.kind == "ordered" and 0 <= value < len(column.levels):
+                return plain(column.level_names[math.floor(value)])
+            return self.cell(feature, value)
 
         if interval.low is None:
             return f"{name} <= {bound(interval.high)}"

@@ -77,6 +77,13 @@ class Tree:
     def children(self, node: int) -> range:
         return range(self.first_child[node], self.first_child[node] + self.n_children[node])
 
+    def path_to(self, node: int) -> list[int]:
+        """The nodes from the root down to `node`."""
+        path = [node]
+        while path[-1]:
+            path.append(int(self.parent[path[-1]]))
+        return path[::-1]
+
     def levels(self, node: int) -> tuple[np.ndarray, np.ndarray]:
         """The codes that a categorical test lists, and the branch of each."""
         listed = slice(self.level_start[node], self.level_start[node + 1])

@@ -3,6 +3,7 @@
 import io
 import shutil
 import subprocess
+import warnings
 from html.parser import HTMLParser
 from itertools import combinations
 from xml.etree import ElementTree
@@ -10,12 +11,14 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from gputree import export_graphviz, plot_tree
+from gputree import DecisionTreeClassifier, export_graphviz, plot_tree
+from gputree.export.colours import PATH
 from gputree.export.notebook import tree_html
-from gputree.export.pictures.diagram import MAX_LEVELS, boxes, notes
+from gputree.export.pictures.diagram import MAX_LEVELS, diagram
 from gputree.export.wording import Wording
 from gputree.model import BLEND, STOP, Column, Model, Schema
 from tests.export.random_models import chain, fitted, random_model, tree_of
+from tests.support.kernel_sets import skip_outside_ci
 
 NAMES = ['a"<&', "O'Brien", "x\ny", r"\N\l\G", "]]>", "$\\frac$", "<script>", "&amp;", "ends\\"]
 
@@ -38,26 +41,47 @@ def multiway(levels, name="c"):
     return fitted(Model(schema, (tree_of([root, *leaves]),), np.array(["a", "<i>&"])))
 
 
+def picture_of(model, max_leaves=None, max_depth=None):
+    words = Wording(model, None, max_levels=MAX_LEVELS, missing="seen")
+    return diagram(words, max_depth, max_leaves)
+
+
 def lines_of(model, max_leaves=None):
-    words = Wording(model, None, max_levels=MAX_LEVELS)
-    drawn = boxes(words, None, max_leaves)
-    return [line for box in drawn for line in (*box.condition_lines, box.result)] + notes(words)
+    picture = picture_of(model, max_leaves)
+    lines = [text for box in picture.boxes for text, _ in box.lines()]
+    return [*lines, picture.title, *(text for text, _ in picture.legend), *picture.notes]
+
+
+def assert_text_keeps_to_its_box(texts):
+    ax = texts[0].axes
+    ax.figure.draw_without_rendering()
+    frames = [patch.get_window_extent() for patch in ax.patches]
+    assert not any(a.overlaps(b) for a, b in combinations(frames, 2))
+    for text in texts:
+        extent = text.get_window_extent()
+        assert all(ax.bbox.contains(*corner) for corner in extent.corners()), text
+        for frame in filter(extent.overlaps, frames):
+            assert frame.count_contains(extent.corners()) == 4, text
 
 
 def test_boxes_show_conditions_missing_sides_and_results():
     assert lines_of(fitted(chain(1))) == [
-        *("all rows", "0: 50% of 2 rows"),
-        *("x <= 0.5 or missing", "1: 100% of 1 row"),
-        *("x > 0.5", "1: 75% of 1 row"),
+        *("all rows", "rate 50.0%, 2 rows (100%)"),
+        *("x <= 0.5", "rate 100%, 1 row (50.0%)"),
+        *("x > 0.5", "rate 75.0%, 1 row (50.0%)"),
+        *("Rate of class = 1", "50.0%", "62.5%", "75.0%", "87.5%", "100%"),
+        "Every leaf predicts 1.",
+        "Where a test does not mention missing values, they take the branch with more training "
+        "rows.",
     ]
-    assert lines_of(fitted(chain(1, BLEND)))[1] == "0: 50% of 2 cases"
+    assert lines_of(fitted(chain(1, BLEND)))[1] == "rate 50.0%, 2 cases (100%)"
     assert "stops at its test" in lines_of(fitted(chain(1, STOP)))[-1]
 
 
 @pytest.mark.parametrize("max_leaves", [2, 3, 7, 30])
 @pytest.mark.parametrize("kind", ["id3", "regression"])
 def test_folding_keeps_to_the_limit(kind, max_leaves):
-    drawn = boxes(Wording(fitted(random_model(kind, 0, n_tests=60)), None), None, max_leaves)
+    drawn = picture_of(fitted(random_model(kind, 0, n_tests=60)), max_leaves).boxes
     assert sum(box.is_end for box in drawn) == max_leaves
     assert all(box.is_end != bool(box.children) for box in drawn)
 
@@ -69,8 +93,30 @@ def test_a_test_with_too_many_branches_shows_the_heaviest():
 
 
 def test_max_depth_counts_what_it_hides():
-    drawn = boxes(Wording(fitted(chain(10)), None), 1, None)
-    assert [box.result.partition("rows")[2] for box in drawn] == ["", "", " (+10 leaves)"]
+    drawn = picture_of(fitted(chain(10)), max_depth=1).boxes
+    assert [box.remark for box in drawn] == ["", "predicts 1", "+10 leaves"]
+
+
+def test_a_higher_rate_of_a_rare_event_is_darker():
+    x = np.repeat(np.arange(6.0), 100)
+    y = np.arange(600) % 100 < np.array([3, 0, 20, 1, 9, 5]).repeat(100)
+    picture = picture_of(DecisionTreeClassifier().fit(x[:, None], y))
+    leaves = [box for box in picture.boxes if box.is_end]
+    leaves.sort(key=lambda box: -sum(bytes.fromhex(box.colour[1:])))
+    rates = [box.result.partition(",")[0] for box in leaves]
+    assert rates == [f"rate {rate}%" for rate in (0, 1.0, 3.0, 5.0, 9.0, 20.0)]
+    assert picture.legend[::4] == [("0%", leaves[0].colour), ("20.0%", leaves[-1].colour)]
+
+
+def test_a_rows_path_is_marked_though_heavier_branches_fold():
+    X = np.arange(40.0)[:, None]
+    model = DecisionTreeClassifier().fit(X, X[:, 0] // 2)
+    path = model.decision_path(X[7:8]).indices.tolist()
+    dot = export_graphviz(model, row=X[7:8], node_ids=True, max_leaves=len(path)).splitlines()
+    marked = [line for line in dot if PATH in line and "label" in line]
+    assert [int(line.partition("#")[2].split()[0]) for line in marked] == path
+    with pytest.raises(ValueError, match="one row"):
+        export_graphviz(model, row=X)
 
 
 @pytest.mark.skipif(not shutil.which("dot"), reason="needs Graphviz")
@@ -97,14 +143,14 @@ def test_the_notebook_view_keeps_names_as_text():
 
         def handle_endtag(self, tag):
             assert opened.pop() == tag
-            assert tag in ("div", "details", "summary", "span", "p")
+            assert tag in ("div", "details", "summary", "span", "p", "b")
 
         def handle_data(self, data):
-            texts.append(data.strip())
+            texts.extend(filter(None, [data.strip()]))
 
     opened, texts, model = [], [], multiway(sorted(NAMES), name="<b>")
     Reader().feed(tree_html(model))
-    assert (opened, texts) == ([], lines_of(model))
+    assert (opened, sorted(texts)) == ([], sorted(lines_of(model)))
 
 
 def test_the_notebook_view_of_a_large_model_is_small():
@@ -115,14 +161,27 @@ def test_the_notebook_view_of_a_large_model_is_small():
 @pytest.mark.parametrize("kind", ["c45", "regression"])
 def test_at_30_leaves_no_boxes_overlap_and_text_stays_inside(pyplot, kind):
     texts = plot_tree(fitted(random_model(kind, 1, n_tests=40)), max_leaves=30)
-    ax = pyplot.gca()
-    frames = [patch.get_window_extent() for patch in ax.patches]
-    assert not any(a.overlaps(b) for a, b in combinations(frames, 2))
     assert texts[0].get_size() == pytest.approx(10)
-    for text in texts:
-        holders = [ax.bbox] if "every branch" in text.get_text() else frames
-        corners = text.get_window_extent().corners()
-        assert any(frame.count_contains(corners) == 4 for frame in holders), text
+    assert_text_keeps_to_its_box(texts)
+
+
+@pytest.mark.parametrize(("n_tests", "dpi"), [(1, 100), (11, 72), (11, 100), (30, 150)])
+def test_text_keeps_to_its_box_on_a_slide_that_then_shrinks(pyplot, n_tests, dpi):
+    figure, ax = pyplot.subplots(figsize=(16, 9), dpi=dpi)
+    texts = plot_tree(fitted(random_model("cart", 2, n_tests=n_tests)), ax=ax)
+    assert_text_keeps_to_its_box(texts)
+    figure.set_size_inches(12, 8)
+    assert_text_keeps_to_its_box(texts)
+
+
+@pytest.mark.parametrize("name", ["信用评分", "ऋण अनुपात"])
+def test_other_scripts_are_drawn_with_an_installed_font(pyplot, name):
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        assert_text_keeps_to_its_box(plot_tree(multiway([name + "1", name * 3], name)))
+    if caught and "no installed font" in str(caught[0].message):
+        skip_outside_ci(f"needs a font for {name}")
+    assert not caught
 
 
 def test_a_given_or_empty_figure_is_used_and_text_shrinks_to_fit(pyplot):
@@ -131,9 +190,11 @@ def test_a_given_or_empty_figure_is_used_and_text_shrinks_to_fit(pyplot):
     first = plot_tree(model)
     assert first[0].figure is figure
     assert first[0].get_size() < 10
-    assert [text.get_text() for text in first] == lines_of(model)
+    assert {line for line in lines_of(model) if line.startswith("c = ")} < {
+        text.get_text() for text in first
+    }
     assert plot_tree(model)[0].figure is not figure
-    assert plot_tree(model, ax=first[0].axes, fontsize=3)[0].figure is figure
+    assert plot_tree(model, ax=first[0].axes, fontsize=2)[0].figure is figure
 
 
 @pytest.mark.parametrize(("name", "start"), [("t.png", b"\x89PNG"), ("t.SVG", b"<?xml")])

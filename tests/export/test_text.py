@@ -11,8 +11,9 @@ from sklearn.exceptions import NotFittedError
 
 import gputree
 from gputree import export_rules, export_text
-from gputree.export.wording import date_text, plain
+from gputree.export.wording import plain
 from gputree.model import BLEND, STOP, Column, Model, Schema
+from gputree.model.times import time_text
 from tests.export.random_models import (
     AWKWARD,
     COLUMNS,
@@ -172,7 +173,23 @@ def test_awkward_names_stay_on_their_line():
     [(86400.0, "1970-01-02"), (90.0, "1970-01-01 00:01:30"), (-0.25, "1969-12-31 23:59:59.75")],
 )
 def test_dates(seconds, text):
-    assert date_text(seconds) == text
+    assert time_text("datetime", seconds) == text
+
+
+@pytest.mark.parametrize(
+    ("column", "threshold", "text"),
+    [
+        (Column("size", "ordered", ("S", "M", "L")), 1.5, "size <= M"),
+        (Column("wait", "duration"), 90_000.0, "wait <= 1 day 01:00:00"),
+        (Column("at", "time"), 66_600.0, "at <= 18:30:00"),
+        (Column("age"), 39.0, "age <= 39"),
+    ],
+)
+def test_thresholds_read_as_their_column_does(column, threshold, text):
+    root = {"feature": 0, "n_children": 2, "threshold": threshold, "missing_branch": 1, "value": 0}
+    tree = tree_of([root, {"value": 0}, {"value": 1}])
+    model = fitted(Model(Schema((column,), True), (tree,), None))
+    assert f"|--- {text}\n" in export_text(model, rates=True)
 
 
 def test_notes_say_where_rows_without_a_branch_go():

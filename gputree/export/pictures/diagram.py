@@ -1,35 +1,32 @@
-"""The boxes of a picture of a tree, shared by Graphviz, Matplotlib and the notebook view."""
+"""The boxes of a picture of a tree, shared by Graphviz, Matplotlib and HTML."""
 
 import heapq
 import math
 import textwrap
+from collections.abc import Collection
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from gputree.export.conditions import exits, uses
+from gputree.data.placement import to_host
+from gputree.export.colours import WHITE, Colours
+from gputree.export.conditions import exits
 from gputree.export.fitted import check_count
-from gputree.export.wording import BLEND_NOTE, STOP_NOTE, Wording
-from gputree.model import BLEND, STOP, Tree
+from gputree.export.wording import Wording
+from gputree.model import Tree
 
 MAX_LEVELS = 10  # categories named in one box
-INK, LINE = "#1a1a1a", "#8a8a8a"
-_LINE_LENGTH = 28
+LINE_LENGTH = 32
 _MAX_LINES = 9
-# Okabe and Ito's colours, which stay apart for colour-blind readers, then some of Paul Tol's.
-_PALETTE = (
-    *("#56b4e9", "#e69f00", "#009e73", "#cc79a7", "#f0e442", "#0072b2", "#d55e00"),
-    *("#999933", "#aa4499", "#44aa99", "#8877dd", "#999999"),
-)
 
 
 class Details(NamedTuple):
-    """What each box says besides its condition and prediction."""
+    """What each box says besides its condition, figure and rows."""
 
     node_ids: bool = False
     impurity: bool = False
-    proportion: bool = False  # the share of all rows, in place of their number
+    proportion: bool = False  # the share of all rows alone, without their number
 
 
 PLAIN = Details()
@@ -41,40 +38,57 @@ class Box:
 
     condition: str
     result: str
-    colour: str = "#ffffff"
+    remark: str = ""
+    colour: str = WHITE
     is_end: bool = True
+    on_path: bool = False
     children: list[int] = field(default_factory=list)  # positions in the list of boxes
 
-    @property
-    def condition_lines(self) -> list[str]:
-        """Wrapped between words, but not inside "or missing"."""
+    def lines(self, length: int = LINE_LENGTH) -> list[tuple[str, bool]]:
+        """Each line, and whether it is bold. Lines break between words, but not in "or missing"."""
         text = self.condition.replace(" or missing", " or\0missing")
-        lines = textwrap.wrap(text, _LINE_LENGTH, break_on_hyphens=False)
-        if len(lines) > _MAX_LINES:
-            lines[_MAX_LINES - 2 : -1] = ["…"]
-        return [line.replace("\0", " ") for line in lines]
+        wrapped = textwrap.wrap(text, length, break_on_hyphens=False)
+        if len(wrapped) > _MAX_LINES:
+            wrapped[_MAX_LINES - 2 : -1] = ["…"]
+        breaks = int(length < LINE_LENGTH)
+        return [
+            *((line.replace("\0", " "), False) for line in wrapped),
+            *((line, self.is_end) for line in self.result.rsplit(", ", breaks)),
+            *((line, False) for line in self.remark.rsplit(", ", breaks) if line),
+        ]
 
 
-def boxes(
-    words: Wording, max_depth: int | None, max_leaves: int | None, details: Details = PLAIN
-) -> list[Box]:
-    """Parents before children. Past a limit, the branches with least weight are folded."""
+class Diagram(NamedTuple):
+    title: str
+    legend: list[tuple[str, str]]  # labels and their colours
+    boxes: list[Box]  # parents before children
+    notes: list[str]
+
+
+def diagram(
+    words: Wording,
+    max_depth: int | None,
+    max_leaves: int | None,
+    details: Details = PLAIN,
+    path: Collection[int] = (),
+) -> Diagram:
+    """Past a limit, the branches with least weight are folded. `path` lists nodes to mark."""
     check_count("max_depth", max_depth)
     check_count("max_leaves", max_leaves, 2)
     tree = words.tree
-    shown = _shown(tree, max_depth, max_leaves)
+    shown = _shown(tree, max_depth, max_leaves, path)
     n_leaves = tree.subtree_sums(tree.is_leaf.astype(int))
-    colours = _Colours(words)
+    colours = Colours(words, [0, *(child for children in shown.values() for child in children)])
 
     def box(node: int, condition: str) -> Box:
         result, is_end = _result(words, node, details.proportion), node not in shown
-        if details.node_ids:
-            result = f"#{node} {result}"
+        remarks = [words.verdict(node) if tree.is_leaf[node] else ""]
         if details.impurity:
-            result += f", impurity {tree.impurity[node]:.3g}"
+            remarks.append(f"impurity {tree.impurity[node]:.3g}")
         if is_end and not tree.is_leaf[node]:
-            result += f" (+{n_leaves[node]:,} leaves)"
-        return Box(condition, result, colours.of(node, is_end), is_end)
+            remarks.append(f"+{n_leaves[node]:,} leaves")
+        result, remark = f"#{node} " * details.node_ids + result, ", ".join(filter(None, remarks))
+        return Box(condition, result, remark, colours.of(node), is_end, node in path)
 
     made, nodes = [box(0, "all rows")], [0]
     for parent, node in zip(made, nodes, strict=True):  # both grow as they are read
@@ -90,22 +104,27 @@ def boxes(
             name = words.features[tree.feature[node]]
             made.append(Box(f"other values of {name}", f"{hidden:,} more branches"))
             nodes.append(-1)
-    return made
+    notes = ["The blue outline marks the path of the chosen row."] * bool(path) + words.notes
+    return Diagram(words.title, colours.legend, made, notes)
 
 
-def notes(words: Wording) -> list[str]:
-    """What the boxes cannot say."""
-    lines = [
-        note for way, note in ((BLEND, BLEND_NOTE), (STOP, STOP_NOTE)) if uses(words.tree, way)
-    ]
-    if len(words.model.trees) > 1:
-        lines.insert(0, f"Tree {words.index} of {len(words.model.trees)}, counting from 0.")
-    return lines
+def path_of(estimator: Any, words: Wording, row: Any) -> set[int]:
+    """The nodes that a table of one row passes, or none for None."""
+    if row is None:
+        return set()
+    ends = to_host(estimator.apply(row))
+    if len(ends) != 1:
+        raise ValueError(f"row must be a table of one row, such as X[5:6], not of {len(ends):,}")
+    return set(words.tree.path_to(int(ends.ravel()[words.index])))
 
 
-def _shown(tree: Tree, max_depth: int | None, max_leaves: int | None) -> dict[int, list[int]]:
-    """The children to draw for each opened node. The heaviest nodes open first."""
+def _shown(
+    tree: Tree, max_depth: int | None, max_leaves: int | None, path: Collection[int]
+) -> dict[int, list[int]]:
+    """The children to draw for each opened node. The path opens first, then the heaviest."""
     room = math.inf if max_leaves is None else max_leaves - 1
+    weight = tree.weight.copy()
+    weight[list(path)] = np.inf
     shown: dict[int, list[int]] = {}
     heap = [(0.0, 0, 0)]
     while heap and room:
@@ -115,47 +134,18 @@ def _shown(tree: Tree, max_depth: int | None, max_leaves: int | None) -> dict[in
             continue
         room -= len(children) - 1
         if room < 0:  # keep one place for the box that stands for the rest
-            heaviest = np.argsort(-tree.weight[children], kind="stable")[: int(room) - 1]
+            heaviest = np.argsort(-weight[children], kind="stable")[: int(room) - 1]
             children, room = [children[index] for index in sorted(heaviest)], 0
         shown[node] = children
         for child in children:
-            heapq.heappush(heap, (-tree.weight[child], child, depth + 1))
+            heapq.heappush(heap, (-weight[child], child, depth + 1))
     return shown
 
 
 def _result(words: Wording, node: int, proportion: bool) -> str:
-    value, n_rows = words.tree.value[node], int(words.tree.n_rows[node])
-    rows = f"{n_rows:,} row{'s' * (n_rows != 1)}"
-    if words.blends:  # a row can be in many boxes, each with a share of its weight
-        rows = f"{words.tree.weight[node]:,.1f}".removesuffix(".0") + " cases"
-    if proportion:
-        sizes = words.tree.weight if words.blends else words.tree.n_rows
-        rows = f"{100 * sizes[node] / sizes[0]:.3g}% of the rows"
-    if words.has_proportions:
-        percent = min(round(value.max() * 100), 99 + (value.max() == 1))  # 100% means every row
-        share = f"{percent}%, {rows}" if proportion else f"{percent}% of {rows}"
-        share = share if words.tree.weight[node] else "no rows"
-        return f"{words.prediction(node)}: {share}"
-    number = f"{value[0]:,.0f}" if 1e3 <= abs(value[0]) < 1e12 else f"{value[0]:.4g}"
-    return f"{words.outcome} {number if words.decimals is None else words.prediction(node)}, {rows}"
-
-
-class _Colours:
-    """A hue for each class, deeper as it is purer; for numbers, blue below the root and orange
-    above."""
-
-    def __init__(self, words: Wording) -> None:
-        value = words.tree.value
-        if words.has_proportions:
-            n_classes = value.shape[1]
-            self.hue = value.argmax(axis=1)
-            self.strength = (value.max(axis=1) * n_classes - 1) / max(n_classes - 1, 1)
-        else:
-            shift = value[:, 0] / 2 - value[0, 0] / 2  # halved against overflow
-            self.hue = (shift > 0).astype(int)
-            self.strength = np.sqrt(np.abs(shift) / (np.abs(shift).max() or 1))
-
-    def of(self, node: int, is_end: bool) -> str:
-        ink = (0.2 + 0.5 * self.strength[node]) if is_end else 0.18 * self.strength[node]
-        channels = bytes.fromhex(_PALETTE[self.hue[node] % len(_PALETTE)][1:])
-        return "#" + bytes(round(255 - ink * (255 - channel)) for channel in channels).hex()
+    count, kind = words.rows(node), words.facts.kind
+    if not words.facts.rows[node]:
+        return "no rows"
+    rows = f"{count} {words.row_word.removesuffix('s' * (count == '1'))} ({words.share(node)})"
+    finding = words.finding(node) if kind == "classes" else f"{kind} {words.finding(node)}"
+    return f"{finding}, {f'{words.share(node)} of the rows' if proportion else rows}"

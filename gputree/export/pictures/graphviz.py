@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from html import escape
 from typing import Any, TextIO
 
+from gputree.export.colours import INK, LINE, PATH, WHITE
 from gputree.export.fitted import check_count
-from gputree.export.pictures.diagram import INK, LINE, MAX_LEVELS, Box, Details, boxes, notes
-from gputree.export.wording import Wording
+from gputree.export.pictures.diagram import MAX_LEVELS, Box, Details, Diagram, diagram, path_of
+from gputree.export.wording import Missing, Wording
 from gputree.model.atomic import replacing
 
 
@@ -28,33 +29,49 @@ def export_graphviz(
     rotate: bool = True,
     precision: int | None = None,
     fontname: str = "Helvetica",
+    positive: Any = None,
+    missing: Missing = "seen",
+    max_levels: int | None = MAX_LEVELS,
+    row: Any = None,
     tree: int | None = None,
 ) -> str | None:
     """Return the tree as DOT text, or write it to `out_file`, a path or an open file.
 
-    Each box has the condition that leads to it, and the prediction there. The tree runs from left
-    to right unless `rotate` is false. `max_depth` and `max_leaves` fold what lies beyond them,
-    `precision` rounds numbers to that many decimals, and `tree` picks a tree of an ensemble.
-    `impurity` and `node_ids` add those to the boxes, and `proportion` gives rows as a share of all.
+    Each box has the condition that leads to it, the mean or the rate of the `positive` class there,
+    and its rows. The tree runs from left to right unless `rotate` is false. `max_depth` and
+    `max_leaves` fold what lies beyond them, and `precision` rounds numbers to that many decimals.
+    `impurity` and `node_ids` add those to the boxes, and `proportion` gives rows as a share alone.
+    `row`, a table of one row, has its path marked. See `export_text` for the other arguments.
     `special_characters` is accepted as scikit-learn's is: labels can always hold any character.
     """
     check_count("precision", precision)
-    words = Wording(decision_tree, tree, feature_names, class_names, precision, MAX_LEVELS)
+    words = Wording(
+        decision_tree,
+        tree,
+        feature_names,
+        class_names,
+        precision,
+        max_levels,
+        positive=positive,
+        missing=missing,
+    )
+    details, marked = Details(node_ids, impurity, proportion), path_of(decision_tree, words, row)
+    picture = diagram(words, max_depth, max_leaves, details, marked)
     font = f"fontname=<{_text(fontname)}>, fontsize=11"
     style = ",".join(["filled", *["rounded"] * rounded])
-    caption = "<br/>".join(map(_text, notes(words)))
     lines = [
         f"graph [rankdir={'LR' if rotate else 'TB'}, ordering=out, nodesep=0.12, ranksep=0.3]",
-        *[f"graph [{font}, label=<{caption}>]"] * bool(caption),
+        f"graph [{font}, labelloc=t, labeljust=l, label=<{_caption(picture, filled)}>]",
         f'node [shape=box, style="{style}", {font}, fontcolor="{INK}", color="{LINE}", height=0]',
         f'edge [color="{LINE}", arrowsize=0.6]',
     ]
-    for index, box in enumerate(
-        boxes(words, max_depth, max_leaves, Details(node_ids, impurity, proportion))
-    ):
-        colour = box.colour if filled else "#ffffff"
-        lines.append(f'{index} [label=<{_label(box)}>, fillcolor="{colour}"]')
-        lines += [f"{index} -> {child}" for child in box.children]
+    marks = [f'color="{PATH}", penwidth=2.4' * box.on_path for box in picture.boxes]
+    for index, box in enumerate(picture.boxes):
+        look = f'fillcolor="{box.colour if filled else WHITE}" {marks[index]}'.rstrip()
+        lines.append(f"{index} [label=<{_label(box)}>, {look}]")
+        lines += [
+            f"{index} -> {child} [{marks[child]}]".removesuffix(" []") for child in box.children
+        ]
     dot = "digraph Tree {\n" + "".join(f"  {line};\n" for line in lines) + "}\n"
 
     if out_file is None:
@@ -68,8 +85,17 @@ def export_graphviz(
 
 
 def _label(box: Box) -> str:
-    result = f"<b>{_text(box.result)}</b>" if box.is_end else _text(box.result)
-    return "<br/>".join([*map(_text, box.condition_lines), result])
+    return "<br/>".join(
+        f"<b>{_text(text)}</b>" if bold else _text(text) for text, bold in box.lines()
+    )
+
+
+def _caption(picture: Diagram, filled: bool) -> str:
+    cells = [f'<td align="left"><b>{_text(picture.title)}</b></td>']
+    cells += [f'<td bgcolor="{fill}">{_text(text)}</td>' for text, fill in picture.legend if filled]
+    rows = ["".join(cells)]
+    rows += [f'<td align="left" colspan="{len(cells)}">{_text(n)}</td>' for n in picture.notes]
+    return f'<table border="0">{"".join(f"<tr>{row}</tr>" for row in rows)}</table>'
 
 
 def _text(text: str) -> str:
