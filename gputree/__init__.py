@@ -23,6 +23,7 @@ _HOMES = {
     "export_sql": "export.sql",
     "export_onnx": "export.onnx",
     "export_treelite": "export.treelite",
+    "to_sklearn": "export.sklearn",
     "shap_values": "analysis.shap",
 }
 _MODULES = ("datasets", "metrics")

@@ -7,6 +7,7 @@ import numpy as np
 from gputree.analysis.shapley import TreeGame
 from gputree.export.fitted import encode, labels_of, model_of, optional_module
 from gputree.model import Model
+from gputree.model.times import TIME_KINDS, time_text
 
 _TOLERANCE = 1e-9  # of the largest result that the trees can give
 
@@ -51,10 +52,13 @@ def contributions(model: Model, matrix: np.ndarray) -> tuple[np.ndarray, np.ndar
 
 
 def _displayed(model: Model, matrix: np.ndarray) -> np.ndarray:
-    """The cells with names in place of category codes, for shap's plots."""
+    """The cells with names in place of category codes and seconds, for shap's plots."""
     cells = matrix.astype(object)
     for feature, column in enumerate(model.schema.columns):
-        if column.categorical:
-            names = np.array([*column.levels, "other", "missing"], object)
+        if column.coded:
+            levels = column.level_names if column.level_kind else column.levels
+            names = np.array([*levels, "other", "missing"], object)
             cells[:, feature] = names[np.nan_to_num(matrix[:, feature], nan=-1).astype(int)]
+        elif column.kind in TIME_KINDS:
+            cells[:, feature] = [time_text(column.kind, seconds) for seconds in cells[:, feature]]
     return cells

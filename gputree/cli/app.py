@@ -24,6 +24,7 @@ Keep = Annotated[
     list[str] | None,
     Option(metavar="COLUMN", help="Carry this column through, such as an id. Repeatable."),
 ]
+Leaf = Annotated[bool, Option("--leaf", help="Add the leaf that each row ends in.")]
 TreeNumber = Annotated[int | None, Option(min=0, help="Which tree of an ensemble, from 0.")]
 
 
@@ -90,13 +91,14 @@ def predict(
     probabilities: Annotated[
         bool, Option("--probabilities", help="Add each class's probability.")
     ] = False,
+    leaf: Leaf = False,
     form: FileFormat,
     machine: Machine,
 ) -> None:
     """Predict for each row of a file."""
     from gputree.cli.predict import run
 
-    run(model, file, out, keep or [], probabilities, form, machine)
+    run(model, file, out, keep or [], probabilities, leaf, form, machine)
 
 
 @app.command()
@@ -145,16 +147,29 @@ def export(
     ] = None,
     out: Annotated[Path | None, Option(metavar="FILE", help="By default, print it.")] = None,
     dialect: Annotated[
-        Literal["duckdb", "sqlite", "postgresql"], Option(help="The database that runs the SQL.")
+        Literal[
+            "duckdb",
+            "sqlite",
+            "postgresql",
+            "ansi",
+            "spark",
+            "mysql",
+            "tsql",
+            "bigquery",
+            "snowflake",
+        ],
+        Option(help="The database that runs the SQL. In ansi, a tree is one plain CASE."),
     ] = "duckdb",
     table: Annotated[str, Option(help="The table that the SQL reads.")] = "data",
     keep: Keep = None,
+    leaf: Leaf = False,
+    probabilities: Annotated[bool, Option(help="Give each class's probability in SQL.")] = True,
     tree: TreeNumber = None,
 ) -> None:
     """Write a model as SQL, ONNX, Treelite, DOT, HTML or CSV rules."""
     from gputree.cli.export import run
 
-    run(model, format, out, dialect, table, keep or [], tree)
+    run(model, format, out, dialect, table, keep or [], leaf, probabilities, tree)
 
 
 @app.command()

@@ -31,6 +31,8 @@ def run(
     dialect: str,
     table: str,
     keep: list[str],
+    leaf: bool,
+    probabilities: bool,
     tree: int | None,
 ) -> None:
     check_destination(out, model)
@@ -42,6 +44,8 @@ def run(
         )
     if format != "sql" and (keep or (dialect, table) != ("duckdb", "data")):
         raise ValueError(f"--dialect, --table and --keep apply to sql, not to {format}")
+    if format != "sql" and (leaf or not probabilities):
+        raise ValueError(f"--leaf and --no-probabilities apply to sql, not to {format}")
     if out is None and format in ("onnx", "treelite"):
         raise ValueError(f"{format} is not text: give --out FILE")
     estimator = load_model(model)
@@ -64,7 +68,10 @@ def run(
         case "html":
             _write_text(out, _PAGE.format(tree_html(estimator, tree=tree)))
         case _:
-            _write_text(out, gputree.export_sql(estimator, table, dialect, keep=keep))
+            sql = gputree.export_sql(
+                estimator, table, dialect, keep=keep, probabilities=probabilities, leaf=leaf
+            )
+            _write_text(out, sql)
     if out is not None:
         print(f"Wrote {printable(out)}")
 

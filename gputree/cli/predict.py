@@ -14,6 +14,7 @@ from gputree.cli.models import feature_requests, features, load_model, open_for
 from gputree.cli.options import Machine
 from gputree.cli.terminal import counted, printable, working
 from gputree.data.columns import Categories
+from gputree.export.fitted import leaf_names
 
 
 def run(
@@ -22,6 +23,7 @@ def run(
     out: Path | None,
     keep: list[str],
     probabilities: bool,
+    leaf: bool,
     form: FileFormat,
     machine: Machine,
 ) -> None:
@@ -37,6 +39,8 @@ def run(
         header.append(("prediction", "DOUBLE" if classes is None else sql_type(classes)))
         if probabilities:
             header += [(f"probability_{label}", "DOUBLE") for label in classes]
+        if leaf:
+            header += [(name, "BIGINT") for name in leaf_names(estimator.model_)]
         name, count = Counter(name for name, _ in header).most_common(1)[0]
         if count > 1:
             raise ValueError(f"--keep {name} would repeat the name of an output column: rename it")
@@ -45,16 +49,22 @@ def run(
         requests += [Request(position, "categorical", verbatim=True) for position in kept]
         with working(f"Reading {file}"):
             table = Table(source, requests)
-        write_table(out, dict(header), _predictions(estimator, table, probabilities))
+        write_table(out, dict(header), _predictions(estimator, table, probabilities, leaf))
     if out is not None:
         print(f"Wrote {counted(table.n_rows, 'prediction')} to {printable(out)}")
 
 
-def _predictions(estimator: Any, table: Table, probabilities: bool) -> Iterator[list[np.ndarray]]:
+def _predictions(
+    estimator: Any, table: Table, probabilities: bool, leaf: bool
+) -> Iterator[list[np.ndarray]]:
     schema = estimator.model_.schema
     for columns in table.batches():
         X = features(schema, columns)
         kept = [column for column in columns[X.shape[1] :] if isinstance(column, Categories)]
         results = [np.array(column.levels, object)[column.codes] for column in kept]
         results.append(estimator.predict(X))
-        yield results + (list(estimator.predict_proba(X).T) if probabilities else [])
+        if probabilities:
+            results.extend(estimator.predict_proba(X).T)
+        if leaf:
+            results.extend(np.atleast_2d(estimator.apply(X).T))
+        yield results

@@ -13,11 +13,25 @@ from gputree.model import Model
 
 
 def model_of(estimator: Any) -> Model:
-    model = getattr(estimator, "model_", None)
-    if isinstance(model, Model):
-        return model
+    return estimator_of(estimator).model_
+
+
+def estimator_of(estimator: Any) -> Any:
+    """The fitted gputree estimator that `estimator` is, or that a search found best."""
+    while hasattr(estimator, "best_estimator_"):
+        estimator = estimator.best_estimator_
+    if isinstance(getattr(estimator, "model_", None), Model):
+        return estimator
     kind = type(estimator)
-    if hasattr(kind, "_adopt"):
+    if hasattr(estimator, "named_steps"):
+        raise TypeError(
+            f"an export cannot hold the steps of a {kind.__name__}: pass its last step, "
+            "pipeline[-1], which reads what pipeline[:-1].transform(X) gives. To export one model "
+            "that reads X itself, fit it on X: gputree needs no encoder, imputer or scaler"
+        )
+    if hasattr(estimator, "cv_results_"):
+        raise ValueError(f"this {kind.__name__} kept no model: fit it with refit=True")
+    if hasattr(kind, "_adopt") or (hasattr(estimator, "cv") and hasattr(estimator, "refit")):
         raise NotFittedError(f"this {kind.__name__} is not fitted yet: call fit first")
     raise TypeError(f"expected a fitted gputree estimator, not {kind.__module__}.{kind.__name__}")
 
@@ -26,7 +40,8 @@ def encode(model: Any, X: Any) -> np.ndarray:
     """Return `X` as the trees see it: a float64 matrix with NaN for missing values.
 
     A category is its position among the column's `levels` in `model.model_.schema`, or their
-    number if it is not among them. A date is seconds since 1970 in UTC.
+    number if it is not among them (NaN in an ordered column). A date is seconds since 1970 in UTC,
+    a time of day seconds since midnight, and a duration its seconds.
     """
     schema, raw = model_of(model).schema, read_table(X)
     if raw.n_features != len(schema.columns):
@@ -41,6 +56,12 @@ def labels_of(model: Model) -> list[Any]:
     labels = [] if model.classes is None else list(model.classes)
     plain = [x.item() if isinstance(x, np.number | np.bool_) else x for x in labels]
     return [label if isinstance(label, int | float) else str(label) for label in plain]
+
+
+def leaf_names(model: Model) -> list[str]:
+    """A column name for each tree's leaf."""
+    numbered = [f"leaf_{index}" for index in range(len(model.trees))]
+    return ["leaf"] if model.combine == "single" else numbered
 
 
 def check_count(name: str, value: Any, minimum: int = 0) -> None:

@@ -1,7 +1,10 @@
 """A model for Treelite and the serving tools that read its checkpoints."""
 
 import os
+from dataclasses import replace
 from typing import Any
+
+import numpy as np
 
 from gputree.export.binary import Fork, Leaf, binary_nodes
 from gputree.export.conditions import uses
@@ -23,6 +26,9 @@ def export_treelite(model: Any, path: str | os.PathLike[str] | None = None) -> A
             "Treelite sends a row down one branch, and this model sends a missing value down "
             "all of them, as C4.5 does: export it to ONNX or SQL"
         )
+    if fitted.classes is not None and len(fitted.classes) == 1:  # no score gives it all
+        root = fitted.trees[0].collapsed(np.ones(fitted.trees[0].n_nodes, bool))
+        fitted = Model(fitted.schema, (replace(root, value=np.ones((1, 1))),), fitted.classes)
     builder = _builder(fitted)
     # Treelite adds base scores last, which rounds differently: they become the first trees.
     for score in fitted.baseline.tolist():
@@ -36,14 +42,18 @@ def export_treelite(model: Any, path: str | os.PathLike[str] | None = None) -> A
     return result
 
 
+def _postprocessor(model: Model) -> str:
+    """What turns the scores into the outputs."""
+    if model.classes is not None and model.combine == "sum":
+        return "sigmoid" if model.n_outputs == 1 else "softmax"
+    return "identity" if model.n_outputs == 1 else "identity_multiclass"
+
+
 def _builder(model: Model) -> Any:
     api = optional_module("treelite.model_builder", "'gputree[treelite]'")
     n_trees, n_outputs = len(model.baseline) + len(model.trees), model.n_outputs
     width = model.trees[0].value.shape[1]
     task = "kRegressor" if model.classes is None else "kMultiClf" if n_outputs > 1 else "kBinaryClf"
-    link = "identity" if n_outputs == 1 else "identity_multiclass"
-    if model.classes is not None and model.combine == "sum":
-        link = "sigmoid" if n_outputs == 1 else "softmax"
     return api.ModelBuilder(
         threshold_type="float64",
         leaf_output_type="float64",
@@ -60,7 +70,7 @@ def _builder(model: Model) -> Any:
             target_id=[0] * n_trees,
             class_id=[-1 if width > 1 else index % n_outputs for index in range(n_trees)],
         ),
-        postprocessor=api.PostProcessorFunc(name=link),
+        postprocessor=api.PostProcessorFunc(name=_postprocessor(model)),
         base_scores=[0.0] * n_outputs,
         attributes={
             "classes": labels_of(model),

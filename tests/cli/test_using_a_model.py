@@ -60,6 +60,22 @@ def test_predictions_are_the_library_s(command, sql, loans, model, X, out, monke
     assert np.array_equal(np.transpose(shares), model.predict_proba(X))
 
 
+@pytest.mark.parametrize("algorithm", ["cart", "forest"])
+def test_the_leaf_from_predict_and_from_sql(command, sql, loans, X, algorithm):
+    options = ["--ignore", "id", "--algorithm", algorithm, "--max-depth", "3"]
+    options += ["--n-estimators", "2"] * (algorithm == "forest")
+    command("train", "loans.csv", "--target", "late", *options, "--out", "model.json")
+    leaves = gputree.load("model.json").apply(X).reshape(len(X), -1).tolist()
+    header, *rows = rows_of(command("predict", "model.json", "loans.csv", "--leaf").out)
+    assert header[1:] == (["leaf"] if algorithm == "cart" else ["leaf_0", "leaf_1"])
+    assert [list(map(int, row[1:])) for row in rows] == leaves
+    sql("CREATE TABLE data AS FROM 'loans.csv'")
+    options = ["--dialect", "ansi", "--keep", "id", "--leaf", "--no-probabilities"]
+    assert [
+        list(row[2:]) for row in sorted(sql(command("export", "model.json", *options).out))
+    ] == leaves
+
+
 def test_columns_are_matched_by_name(learn):
     predict = learn("a,b,y\n1,5,low\n9,5,high\n")
     assert predict("B;extra; A\n9;?;1\n1;?;9\n").out == "prediction\nlow\nhigh\n"

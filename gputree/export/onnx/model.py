@@ -53,7 +53,7 @@ def export_onnx(
 
 
 def _is_text(column: Column) -> bool:
-    return column.categorical and (not column.levels or isinstance(column.levels[0], str))
+    return column.coded and all(isinstance(level, str) for level in column.level_values[:1])
 
 
 def _read_inputs(op: Graph, schema: Schema, missing_text: str) -> tuple[list[Any], str]:
@@ -66,11 +66,11 @@ def _read_inputs(op: Graph, schema: Schema, missing_text: str) -> tuple[list[Any
         vectors = schema.names
     else:
         inputs = [op.declare("X", np.float64, len(columns))]
-        if not any(column.categorical for column in columns):
+        if not schema.has_categories:
             return inputs, "X"
         vectors = [op("Gather", "X", index, axis=1) for index in range(len(columns))]
     coded = [
-        op.as_column(_codes(op, vector, column, missing_text) if column.categorical else vector)
+        op.as_column(_codes(op, vector, column, missing_text) if column.coded else vector)
         for vector, column in zip(vectors, columns, strict=True)
     ]
     return inputs, op("Concat", *coded, axis=1)
@@ -90,9 +90,9 @@ def _codes(op: Graph, vector: str, column: Column, missing_text: str) -> str:
             f"the categories of {column.name!r} are too large for a float64 input: fit them as text"
         )
     else:
-        keys = {"keys_tensor": np.array([*column.levels, math.nan], np.float64)}
-    unseen = float(len(column.levels))
-    codes, default = np.append(np.arange(unseen), math.nan), np.array([unseen])
+        keys = {"keys_tensor": np.array([*column.level_values, math.nan], np.float64)}
+    codes = np.append(np.arange(len(column.levels)), math.nan)
+    default = np.array([len(column.levels) if column.categorical else math.nan], np.float64)
     return op(
         "LabelEncoder", vector, domain=ML, values_tensor=codes, default_tensor=default, **keys
     )
@@ -115,6 +115,8 @@ def _combined(op: Graph, matrix: str, model: Model) -> str:
 
 
 def _write_outputs(op: Graph, model: Model, scores: str) -> list[Any]:
+    """From the scores to the prediction and the probabilities."""
+
     def output(name: str, value: str, dtype: Any, *width: int) -> Any:
         while name in model.schema.names:
             name += "_"

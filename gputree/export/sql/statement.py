@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gputree.export.fitted import labels_of, model_of
+from gputree.export.fitted import labels_of, leaf_names, model_of
 from gputree.export.sql.conditions import ColumnTests
 from gputree.export.sql.dialects import DIALECTS, Dialect
 from gputree.export.sql.outputs import results
@@ -62,8 +62,8 @@ def export_sql(
     outputs = [("prediction", prediction)]
     if shares:
         outputs += zip(_probability_names(syntax, labels_of(fitted)), shares, strict=True)
-    for index, writer in enumerate(writers if leaf else ()):
-        outputs.append(("leaf" if fitted.combine == "single" else f"leaf_{index}", writer.leaf()))
+    if leaf:
+        outputs += zip(leaf_names(fitted), map(TreeWriter.leaf, writers), strict=True)
     _check_distinct(syntax, [*kept, *(name for name, _ in outputs)])
 
     inputs = {tests[j].name: reader.value(tests[j].tested) for j, reader in readers.items()}
