@@ -20,9 +20,9 @@ _FLAGS = (
     "pruning", "criterion", "tree_method", "max_depth", "max_leaf_nodes", "min_samples_leaf",
     "n_estimators", "learning_rate",
 )  # fmt: skip
-_PRUNING = ("none", "reduced_error", "pessimistic", "cost_complexity", "mdl")
+_PRUNING = ("auto", "none", "reduced_error", "pessimistic", "cost_complexity", "mdl")
 _WORDS = {"true": True, "false": False, "none": None}
-_LARGE_TABLE_ROWS = 5000
+_ONE_ROW = 1e-15  # a fraction of the rows is rounded up
 
 
 def check_recipe(recipe: Recipe, in_parts: bool) -> None:
@@ -54,16 +54,10 @@ def make_estimator(
     parameters = _parameters(recipe)
     _check_known(recipe, parameters, set(estimator.get_params()))
     if recipe.algorithm == "cart" and "ccp_alpha" not in parameters:
-        parameters.setdefault("pruning", _usual_pruning(regression, n_rows, in_parts))
+        parameters.setdefault("pruning", "auto")
+    if parameters.get("pruning") == "auto" and parameters.get("min_samples_leaf") == 1:
+        parameters["min_samples_leaf"] = _ONE_ROW  # "auto" would take 1 for the default
     return estimator.set_params(**parameters)
-
-
-def _usual_pruning(regression: bool, n_rows: int, in_parts: bool) -> str:
-    """A small table has no rows to spare for validation, and MDL would cut its tree too far."""
-    large = n_rows >= _LARGE_TABLE_ROWS
-    if regression:
-        return "reduced_error" if large or in_parts else "cost_complexity"
-    return "mdl" if large else "pessimistic"
 
 
 def _parameters(recipe: Recipe) -> dict[str, Any]:

@@ -3,20 +3,23 @@
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
 
+from gputree.estimators.auto_tree import grow_auto
 from gputree.estimators.base import Classifier, Regressor
-from gputree.estimators.parameters import Rule, one_of
+from gputree.estimators.parameters import RULES, Rule, one_of
 from gputree.estimators.settings import feature_count, tree_settings
 from gputree.estimators.single_tree import SingleTree
-from gputree.growth.cart import grow_cart
+from gputree.growth.cart import TreeSettings, grow_cart
 from gputree.model import Tree
 from gputree.rows.source import RowSource
 
-CLASSIFIER_RULES = {"criterion": one_of("gini", "entropy", "log_loss", "gain_ratio")}
-REGRESSOR_RULES = {"criterion": one_of("squared_error")}
+CART_RULES = {"pruning": one_of("auto") | RULES["pruning"]}
+CLASSIFIER_RULES = {**CART_RULES, "criterion": one_of("gini", "entropy", "log_loss", "gain_ratio")}
+REGRESSOR_RULES = {**CART_RULES, "criterion": one_of("squared_error")}
 
 
 class Cart(SingleTree):
     max_features: Any
+    min_samples_leaf: Any
 
     @property
     def max_features_(self) -> int:
@@ -26,9 +29,14 @@ class Cart(SingleTree):
     def _grow(
         self, source: RowSource, method: str, seed: int, on_split: Callable[[int], None]
     ) -> Tree:
-        settings = tree_settings(self, source)
-        store = source.store(method, self.max_bins, settings.feature_share(source.schema))
-        return grow_cart(store, source.schema, source.scales, settings, seed, on_split).tree
+        def grow(rows: RowSource, settings: TreeSettings) -> Tree:
+            store = rows.store(method, self.max_bins, settings.feature_share(rows.schema))
+            return grow_cart(store, rows.schema, rows.scales, settings, seed, on_split).tree
+
+        given = tree_settings(self, source)
+        if self.pruning == "auto":
+            return grow_auto(grow, source, given, sets_leaf_size=self.min_samples_leaf == 1)
+        return grow(source, given)
 
 
 class DecisionTreeClassifier(Classifier, Cart):
@@ -37,7 +45,9 @@ class DecisionTreeClassifier(Classifier, Cart):
     Parameters that scikit-learn's tree has mean the same here. The others:
 
     purity_threshold: a node whose heaviest class has this share of its weight is a leaf.
-    pruning: None, "reduced_error", "pessimistic", "cost_complexity" or "mdl".
+    pruning: None, "auto", "reduced_error", "pessimistic", "cost_complexity" or "mdl". "auto" gives
+        a tree to read, judged by its probabilities or means. It also sets `min_samples_leaf` and
+        `max_leaf_nodes` where they are left at their defaults.
     validation_fraction: the rows held out for "reduced_error" when `fit` gets no `X_val`.
     n_folds: with so many folds "cost_complexity" picks its strength when `fit` gets no `X_val`.
     confidence: the level of "pessimistic" pruning; lower prunes more.

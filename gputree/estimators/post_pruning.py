@@ -64,7 +64,7 @@ class PostPruning(TreeEstimator):
         if self.pruning in NEED_CLASSES and not self._classifies:
             raise ValueError(
                 f"pruning={self.pruning!r} counts misclassified rows, so it needs a classifier. "
-                "For regression use 'reduced_error' or 'cost_complexity'"
+                "For regression use 'auto', 'reduced_error' or 'cost_complexity'"
             )
 
     def _grow_pruned(

@@ -22,7 +22,7 @@ def frame_of(loans):
 @pytest.mark.parametrize(
     ("options", "name", "parameters"),
     [
-        ("", "DecisionTreeClassifier", {"pruning": "pessimistic"}),
+        ("", "DecisionTreeClassifier", {"pruning": "auto"}),
         ("--pruning none --max-depth 3", "DecisionTreeClassifier", {"max_depth": 3}),
         ("--pruning reduced-error", "DecisionTreeClassifier", {"pruning": "reduced_error"}),
         ("--set ccp_alpha=0.01", "DecisionTreeClassifier", {"ccp_alpha": 0.01}),

@@ -55,14 +55,14 @@ OPTIONS = {
     "min_split_gain": [0.5],
     "min_weight_fraction_leaf": [0.1, 0.25],
     "monotonic_cst": [[1, 0, 0, 0], [-1, 1, 0, 0]],
-    "pruning": ["reduced_error", "cost_complexity", "pessimistic", "mdl"],
+    "pruning": ["auto", "reduced_error", "cost_complexity", "pessimistic", "mdl"],
     "purity_threshold": [0.75],
     "subsample": [0.5],
     "subtree_raising": [False],
 }
 OPTION_RATE = 0.15
 # Words of the errors that refuse a combination of options, after which another is drawn.
-REFUSALS = ("is not supported with", "needs a classifier")
+REFUSALS = ("is not supported with", "needs a classifier", "not 'auto'")
 CATEGORICAL = [2, 3]
 SIZES = [2, 4, 12, 12, 24, 24, 36, 48, 60, 96]
 

@@ -1,0 +1,64 @@
+"""Keep the subtrees that improve the log loss or the squared error by more than chance would.
+
+A test's evidence is the loss that it removes, in units of the noise: about 1 for a test that was
+picked in advance and means nothing. Logarithms are the project's own, as they shape the model.
+"""
+
+import numpy as np
+
+from gputree.backends.arrays import HOST
+from gputree.backends.generic.gains import LN2, log2, sum_in_order
+from gputree.model import Tree
+from gputree.pruning.bottom_up import cheaper_as_leaf
+
+PRICE = 1.3  # of a test, times ln(rows)
+EXTRA_CLASS_PRICE = 2.0  # each class beyond the second is one more rate to fit
+
+
+def prune_classes(tree: Tree, case_weights: np.ndarray) -> Tree:
+    """By the likelihood ratio. `case_weights` is the weight that counts as one case, by class."""
+    shares = tree.value if tree.observed is None else tree.observed
+    cases = (shares * tree.weight[:, None] / case_weights).T
+    held = cases > 0
+    deviance = -2 * sum_in_order(cases * _ln(np.where(held, cases / sum_in_order(cases), 1.0)))
+    left, right = _children(tree)
+    price = PRICE * _ln_rows(tree) + EXTRA_CLASS_PRICE * (held.sum(axis=0) - 2)
+    return _keep_what_pays(tree, deviance - (deviance[left] + deviance[right]) - price)
+
+
+def prune_amounts(
+    tree: Tree, case_weight: float, price: float = PRICE, cautious: bool = True
+) -> Tree:
+    """By the drop in squared error over the variance that is left in the two children.
+
+    `cautious` takes Welch's variance where that is larger: a small child that owes its mean to one
+    outlier then proves nothing.
+    """
+    left, right = _children(tree)
+    cases = tree.weight / case_weight
+    error = cases * (tree.impurity / (tree.impurity[0] or 1.0))
+    remaining = error[left] + error[right]
+    noise = remaining / cases * tree.n_rows / np.maximum(tree.n_rows - 2, 1)
+    if cautious:
+        variance = error / cases * tree.n_rows / np.maximum(tree.n_rows - 1, 1)
+        welch = (cases[right] * variance[left] + cases[left] * variance[right]) / cases
+        noise = np.maximum(noise, welch)
+    return _keep_what_pays(tree, error - remaining - price * _ln_rows(tree) * noise)
+
+
+def _keep_what_pays(tree: Tree, profit: np.ndarray) -> Tree:
+    """A test stays if it and the tests that stay below it bring a profit together."""
+    return tree.collapsed(cheaper_as_leaf(tree, np.zeros(tree.n_nodes), -profit))
+
+
+def _children(tree: Tree) -> tuple[np.ndarray, np.ndarray]:
+    """The root stands in for the children of a leaf."""
+    return tree.first_child * ~tree.is_leaf, (tree.first_child + 1) * ~tree.is_leaf
+
+
+def _ln_rows(tree: Tree) -> float:
+    return _ln(tree.n_rows[:1].astype(np.float64)).item()
+
+
+def _ln(x: np.ndarray) -> np.ndarray:
+    return log2(HOST, x) * LN2
