@@ -1,22 +1,18 @@
-"""The binned rows of some batches, and what the controller asks of them."""
+"""Making parts out of batches."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple, Protocol
-
-import numpy as np
+from typing import NamedTuple
 
 from gputree.backends import select
 from gputree.backends.arrays import Array, Arrays
-from gputree.backends.contract.bins import N_BINS, NO_SLOT, Binned
+from gputree.backends.contract.bins import Binned
 from gputree.backends.contract.kernels import Kernels
-from gputree.backends.contract.nodes import Pairs, Runs
 from gputree.backends.contract.statistics import Layout
-from gputree.backends.generic.search import joined_on_host
 from gputree.data.bins import Bins
 from gputree.data.dataset import Dataset
-from gputree.data.fixed_point import Scales
 from gputree.data.placement import place
 from gputree.distributed.batches import Recipe
+from gputree.rows.parts import BinnedPart, FloatPart, Part
 from gputree.rows.stores.row_index import RowIndex
 
 
@@ -32,14 +28,6 @@ class KernelChoice(NamedTuple):
         return select.select_kernels(*self)
 
 
-class Part(Protocol):
-    kernels: Kernels
-    n_rows: int
-
-    def constants(self) -> list[Array]:
-        """The arrays that never change."""
-
-
 class PartPlan(NamedTuple):
     choice: KernelChoice
     make: Callable[[Kernels, Sequence[Recipe], Iterable[Dataset]], Part]
@@ -47,74 +35,44 @@ class PartPlan(NamedTuple):
     consecutive: bool = False  # whether the rows of a part must follow one another
 
 
-class BinnedPart(RowIndex):
-    def __init__(
-        self,
-        kernels: Kernels,
-        recipes: Sequence[Recipe],
-        datasets: Iterable[Dataset],
-        *,
-        bins: Bins,
-        scales: Scales,
-    ) -> None:
-        n_rows = sum(recipe.n_rows for recipe in recipes)
-        super().__init__(kernels, Binned.empty(kernels.arrays, n_rows, len(bins.edges)))
-        self.scales = scales
+def binned_part(
+    kernels: Kernels,
+    recipes: Sequence[Recipe],
+    datasets: Iterable[Dataset],
+    *,
+    kind: Callable[..., BinnedPart],
+    bins: Bins,
+    layout: Layout,
+) -> BinnedPart:
+    """`layout` is the target's own."""
+    n_rows = sum(recipe.n_rows for recipe in recipes)
+    binned = Binned.empty(kernels.arrays, n_rows, len(bins.edges))
 
-        def keep(block: Array, first_row: int) -> None:
-            kernels.bin(block, bins.edges, self.binned, first_row)
+    def keep(block: Array, first_row: int) -> None:
+        kernels.bin(block, bins.edges, binned, first_row)
 
-        self.y, self.weight = gather_rows(kernels.arrays, scales.layout, n_rows, datasets, keep)
-
-    def constants(self) -> list[Array]:
-        return [self.binned.by_row, self.binned.by_column, self.y, self.weight]
-
-    def load_own_targets(self) -> None:
-        self.load(self.scales.targets(self.kernels.arrays, self.y, self.weight), self.y)
-
-    def histograms(self, nodes: np.ndarray) -> np.ndarray:
-        arrays, n_stats = self.kernels.arrays, self.data.targets.layout.n_stats
-        shape = len(nodes), self.binned.n_features, n_stats, N_BINS
-        self.data.pool = arrays.empty(shape, arrays.xp.int64)
-        slots = np.arange(len(nodes))
-        self.kernels.histograms(
-            self.data, self.segments(nodes), slots, np.full_like(slots, NO_SLOT)
-        )
-        built, self.data.pool = self.data.pool, None
-        return arrays.get(built)
-
-    def sparse_histograms(self, nodes: np.ndarray, pairs: Pairs) -> Runs | None:
-        """Only the filled bins of each pair, so that small nodes cost by their rows."""
-        segments = self.segments(nodes)
-        filled = np.flatnonzero(segments.length[pairs.node])
-        if not len(filled):
-            return None
-        chunks = self.kernels.runs(
-            self.data, segments, np.full(len(nodes), NO_SLOT), pairs.take(filled)
-        )
-        runs = joined_on_host(self.kernels.arrays, chunks)
-        return runs._replace(pair=filled[runs.pair])
+    y, weight = _gather_rows(kernels.arrays, layout, n_rows, datasets, keep)
+    return kind(kernels, y, weight, RowIndex(kernels, binned), bins, recipes[0].first_row, None)
 
 
-class Parts(Protocol):
-    """Calls `function(part, *arguments)` on every part, where it lies."""
+def float_part(
+    kernels: Kernels,
+    recipes: Sequence[Recipe],
+    datasets: Iterable[Dataset],
+    *,
+    kind: Callable[..., FloatPart],
+    layout: Layout,
+) -> FloatPart:
+    arrays, n_rows = kernels.arrays, sum(recipe.n_rows for recipe in recipes)
+    cells = arrays.empty((n_rows, len(recipes[0].schema.columns)), arrays.xp.float64)
 
-    def tell(self, function: Callable[..., Any], *arguments: Any) -> None:
-        """A change, which may wait for the next visit to the part."""
+    def keep(block: Array, first_row: int) -> None:
+        cells[first_row : first_row + block.shape[0], :] = arrays.widen(block)
 
-    def map(self, function: Callable[..., Any], *arguments: Any) -> list[Any]:
-        """A change, and its results in no particular order."""
-
-    def ask(self, function: Callable[..., Any], *arguments: Any) -> list[Any]:
-        """Like `map`, for a function that changes nothing."""
-
-    def total(self, function: Callable[..., np.ndarray], *arguments: Any) -> np.ndarray:
-        """The sum of what `ask` would give, for a function that returns a new integer array."""
-
-    def close(self) -> None: ...
+    return kind(kernels, *_gather_rows(arrays, layout, n_rows, datasets, keep), cells)
 
 
-def gather_rows(
+def _gather_rows(
     arrays: Arrays,
     layout: Layout,
     n_rows: int,

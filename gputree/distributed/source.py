@@ -19,13 +19,15 @@ from gputree.data.sketch import Sketch
 from gputree.data.sketch_bins import bins_from_sketches, merge_columns, sketch_columns
 from gputree.data.table import Table
 from gputree.distributed.batches import Batch, BatchSurvey, HoldOut, Labelling, Recipe, survey_batch
-from gputree.distributed.boosting import BoostedPart, FloatPart, States, TrainingStates
-from gputree.distributed.part import BinnedPart, KernelChoice, PartPlan, Parts
+from gputree.distributed.part import KernelChoice, PartPlan, binned_part, float_part
 from gputree.distributed.sample import StreamSample, sample_of
 from gputree.distributed.summed_store import SummedStore
 from gputree.distributed.survey import TableSurvey
 from gputree.model import Schema, Tree
 from gputree.model.ragged import offsets
+from gputree.rows.parts import BinnedPart, FloatPart, Parts
+from gputree.rows.source import TableSource
+from gputree.rows.stores.store import BinnedStore
 from gputree.rows.tallies import tally_nodes
 
 
@@ -129,6 +131,10 @@ class PartsSource:
     def classes(self) -> np.ndarray | None:
         return self.recipes[0].labelling.classes
 
+    @property
+    def device(self) -> str:
+        return self.batches.device
+
     @cached_property
     def n_rows(self) -> int:
         return sum(recipe.n_rows for recipe in self.recipes)
@@ -153,22 +159,28 @@ class PartsSource:
 
     def store(self, method: str, max_bins: int, feature_share: float = 1.0) -> SummedStore:
         bins, layout = self.bins(method, max_bins), self.scales.layout
-        make = partial(BinnedPart, bins=bins, scales=self.scales)
+        make = partial(binned_part, kind=BinnedPart, bins=bins, layout=layout)
         store = self._store(bins, layout, PartPlan(self.choice, make, self._row_bytes(layout)))
-        store.parts.tell(BinnedPart.load_own_targets)
+        store.parts.tell(_load_targets, self.scales)
         return store
 
-    def training_parts(self, layout: Layout, max_bins: int, feature_share: float) -> TrainingStates:
-        bins = self.bins("hist", max_bins)
-        make = partial(BoostedPart, bins=bins, scales=self.scales, layout=layout)
-        row_bytes = self._row_bytes(layout) + 8 * max(self.scales.layout.n_classes, 2)
+    def binned_parts(
+        self, kind: Callable[..., BinnedPart], layout: Layout, max_bins: int, feature_share: float
+    ) -> tuple[Parts, BinnedStore]:
+        bins, own = self.bins("hist", max_bins), self.scales.layout
+        make = partial(binned_part, kind=kind, bins=bins, layout=own)
+        row_bytes = self._row_bytes(layout) + 8 * max(own.n_classes, 2)
         store = self._store(bins, layout, PartPlan(self.choice, make, row_bytes, consecutive=True))
-        return TrainingStates(store.parts, store)
+        return store.parts, store
 
-    def validation_parts(self) -> States:
-        row_bytes = 8 * (len(self.schema.columns) + max(self.scales.layout.n_classes, 2) + 2)
-        plan = PartPlan(self.choice, partial(FloatPart, scales=self.scales), row_bytes)
-        return States(self.batches.parts(self.recipes, plan))
+    def float_parts(self, kind: Callable[..., FloatPart]) -> Parts:
+        layout = self.scales.layout
+        row_bytes = 8 * (len(self.schema.columns) + max(layout.n_classes, 2) + 2)
+        plan = PartPlan(self.choice, partial(float_part, kind=kind, layout=layout), row_bytes)
+        return self.batches.parts(self.recipes, plan)
+
+    def whole_table(self) -> TableSource:
+        raise ValueError("this needs the whole table in memory, not batches or Dask collections")
 
     def hold_out(self, seed: int, low: float, high: float) -> list["PartsSource"]:
         sides = []
@@ -204,6 +216,10 @@ class PartsSource:
     def _scan(self, function: Callable[..., Any], *arguments: Any) -> Iterator[Any]:
         """`function(batch, recipe, *arguments)` for each batch."""
         return self.batches.scan(function, lambda index: (self.recipes[index], *arguments))
+
+
+def _load_targets(part: BinnedPart, scales: Scales) -> None:
+    part.index.load(scales.targets(part.kernels.arrays, part.y, part.weight), part.y)
 
 
 def _survey(batch: Batch, *arguments: Any) -> BatchSurvey:

@@ -13,8 +13,9 @@ import numpy as np
 from gputree.backends.contract.kernels import Kernels
 from gputree.data.dataset import Dataset
 from gputree.distributed.batches import Batch, Recipe
-from gputree.distributed.part import Part, PartPlan, group
+from gputree.distributed.part import PartPlan, group
 from gputree.distributed.spill import SpilledPart
+from gputree.rows.parts import Part
 
 # The shares of the memory limit. The rest is for the batch being read and a part's histograms.
 PART_SHARE = 1 / 8
@@ -93,7 +94,7 @@ class Stream:
 
 
 class StreamParts:
-    """See `gputree.distributed.part.Parts`. The first parts stay loaded while memory lasts."""
+    """See `gputree.rows.parts.Parts`. The first parts stay loaded while memory lasts."""
 
     def __init__(self, kernels: Kernels, resident_bytes: float, row_bytes: int) -> None:
         self.device = kernels.arrays.name

@@ -1,6 +1,7 @@
 """The row store over parts. Integer histograms add up exactly to those of the whole table."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -19,9 +20,9 @@ from gputree.backends.contract.nodes import (
 )
 from gputree.backends.contract.statistics import Layout, ScanRules, Targets
 from gputree.backends.generic.runs import CHUNK_CELLS, chunks
-from gputree.backends.generic.search import cuts_of_runs, score_runs, winners
+from gputree.backends.generic.search import cuts_of_runs, joined_on_host, score_runs, winners
 from gputree.data.bins import Bins
-from gputree.distributed.part import BinnedPart, Parts
+from gputree.rows.parts import BinnedPart, Parts
 from gputree.rows.stores.histogram_pool import HistogramPool
 from gputree.rows.stores.store import Children
 
@@ -49,7 +50,7 @@ class SummedStore:
         self._data.pool = self.pool.cells
 
     def begin(self) -> np.ndarray:
-        return self.pool.note_root(np.sum(self.parts.map(BinnedPart.gather_in_root), axis=0))
+        return self.pool.note_root(np.sum(self.parts.map(_gather_in_root), axis=0))
 
     def batch_size(self, nodes: np.ndarray) -> int:
         rows = self.pool.node_rows[nodes[: self.pool.batch_size(nodes)]]
@@ -58,7 +59,7 @@ class SummedStore:
 
     def split(self, nodes: np.ndarray, routing: Routing, children: Children) -> np.ndarray:
         self.pool.note_children(nodes, children)
-        self.parts.tell(BinnedPart.partition, nodes, routing, int(children.nodes[0]))
+        self.parts.tell(_partition, nodes, routing, int(children.nodes[0]))
         return children.totals
 
     def score(self, nodes: np.ndarray, search: Search, rules: ScanRules) -> np.ndarray:
@@ -96,23 +97,21 @@ class SummedStore:
             yield pooled[chosen], runs
         if not len(sparse):
             return
-        merged = _merged(self.parts.ask(BinnedPart.sparse_histograms, nodes, pairs.take(sparse)))
+        merged = _merged(self.parts.ask(_sparse_histograms, nodes, pairs.take(sparse)))
         starts = np.searchsorted(merged.pair, np.arange(len(sparse) + 1))
         for chunk in chunks(np.diff(starts) * self.layout.n_stats, CHUNK_CELLS):
             pair, *rest = (field[..., starts[chunk.start] : starts[chunk.stop]] for field in merged)
             yield sparse[chunk], Runs(*map(self.arrays.put, (pair - chunk.start, *rest)))
 
     def spread(self, nodes: np.ndarray, centre: np.ndarray, scale: np.ndarray) -> Spread:
-        lowest, highest, squares = zip(
-            *self.parts.ask(BinnedPart.spread, nodes, centre, scale), strict=True
-        )
+        lowest, highest, squares = zip(*self.parts.ask(_spread, nodes, centre, scale), strict=True)
         return Spread(np.min(lowest, axis=0), np.max(highest, axis=0), np.sum(squares, axis=0))
 
     def open(self, nodes: np.ndarray) -> None:
         built, slots, subtract_from = self.pool.open(nodes)
         if not len(built):
             return
-        sums = self.arrays.put(self.parts.total(BinnedPart.histograms, built))
+        sums = self.arrays.put(self.parts.total(_histograms, built))
         cells, places = self.pool.cells, zip(slots.tolist(), subtract_from.tolist(), strict=True)
         # A whole histogram per step: it stays in the cache, and dwarfs the cost of the loop.
         for index, (slot, parent) in enumerate(places):
@@ -129,6 +128,37 @@ class SummedStore:
     def _no_segments(self, nodes: np.ndarray) -> Segments:
         """A scan of a pooled histogram reads no row."""
         return Segments(np.zeros(len(nodes), np.int64), self.pool.node_rows[nodes])
+
+
+def _gather_in_root(part: BinnedPart) -> np.ndarray:
+    return part.index.gather_in_root()
+
+
+def _partition(part: BinnedPart, nodes: np.ndarray, routing: Routing, first_child: int) -> None:
+    part.index.partition(nodes, routing, first_child)
+
+
+def _spread(part: BinnedPart, nodes: np.ndarray, centre: np.ndarray, scale: np.ndarray) -> Spread:
+    return part.index.spread(nodes, centre, scale)
+
+
+def _histograms(part: BinnedPart, nodes: np.ndarray) -> np.ndarray:
+    arrays, data, slots = part.kernels.arrays, part.index.data, np.arange(len(nodes))
+    shape = len(nodes), data.binned.n_features, data.targets.layout.n_stats, N_BINS
+    data = replace(data, pool=arrays.empty(shape, arrays.xp.int64))
+    part.kernels.histograms(data, part.index.segments(nodes), slots, np.full_like(slots, NO_SLOT))
+    return arrays.get(data.pool)
+
+
+def _sparse_histograms(part: BinnedPart, nodes: np.ndarray, pairs: Pairs) -> Runs | None:
+    """Only the filled bins of each pair, so that small nodes cost by their rows."""
+    segments, slots = part.index.segments(nodes), np.full(len(nodes), NO_SLOT)
+    filled = np.flatnonzero(segments.length[pairs.node])
+    if not len(filled):
+        return None
+    chunks = part.kernels.runs(part.index.data, segments, slots, pairs.take(filled))
+    runs = joined_on_host(part.kernels.arrays, chunks)
+    return runs._replace(pair=filled[runs.pair])
 
 
 def _without_rows(arrays: Arrays, layout: Layout, n_features: int) -> HistData:

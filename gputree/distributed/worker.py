@@ -15,7 +15,8 @@ import numpy as np
 from distributed import get_worker
 
 from gputree.distributed.batches import Batch, Recipe
-from gputree.distributed.part import Part, PartPlan, group
+from gputree.distributed.part import PartPlan, group
+from gputree.rows.parts import Part
 
 MAX_PART_ROWS = 1 << 30
 

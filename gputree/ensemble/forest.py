@@ -9,7 +9,6 @@ import numpy as np
 
 from gputree.backends.arrays import Array
 from gputree.backends.contract.kernels import Kernels
-from gputree.backends.contract.packed import pack
 from gputree.backends.contract.statistics import Layout, Targets
 from gputree.data.fixed_point import Scales
 from gputree.ensemble import sampling
@@ -37,13 +36,11 @@ class Forest:
     def __init__(self, source: TableSource, settings: ForestSettings, seed: int) -> None:
         self.source, self.settings = source, settings
         self._keys = [sampling.keys(key, 2) for key in sampling.keys(seed, settings.n_trees)]
-        self._extent = source.dataset.outcomes.extent()
         self._abandoned = False
 
     def grow(self, on_tree: Callable[[int], None]) -> list[Tree]:
         source, settings = self.source, self.settings
-        bins = source.bins(settings.tree_method, settings.max_bins)
-        binned = bins.encode(source.kernels, source.dataset.table)
+        bins, binned = source.binned(settings.tree_method, settings.max_bins)
         n_workers, kernels = self._workers()
         layout = source.scales.layout
         layout = Layout(layout.n_classes, layout.weighted or settings.n_draws is not None)
@@ -70,14 +67,12 @@ class Forest:
 
     def out_of_bag(self, trees: Sequence[Tree]) -> np.ndarray:
         """Each row's mean value (rows, outputs) in the trees that did not draw it, or NaN."""
-        kernels, arrays = self.source.kernels, self.source.kernels.arrays
+        arrays = self.source.kernels.arrays
         sums = np.zeros((self.source.n_rows, trees[0].value.shape[1]))
         votes = np.zeros((self.source.n_rows, 1))
         for index, tree in enumerate(trees):
             rows = np.flatnonzero(arrays.get(self._counts(index) == 0))
-            packed = pack([tree]).on(arrays)
-            for some, block in self.source.dataset.table.take(rows).blocks(arrays):
-                sums[rows[some]] += tree.value[arrays.get(kernels.apply(block, packed))[:, 0]]
+            sums[rows] += tree.value[self.source.stops(tree, rows)]
             votes[rows] += 1
         return sums / np.where(votes > 0, votes, np.nan)
 
@@ -101,8 +96,8 @@ class Forest:
             store.index.load(source.targets(), source.y)
             return source.scales
         counts = self._counts(index)
-        heaviest = self._extent.heaviest * int(xp.max(counts))
-        extent = self._extent._replace(lightest=0.0, heaviest=heaviest)
+        heaviest = source.extent.heaviest * int(xp.max(counts))
+        extent = source.extent._replace(lightest=0.0, heaviest=heaviest)
         scales = Scales.of(extent, store.layout.n_classes)
         if source.weight is None and store.layout.n_classes:  # the counts are the integer weights
             targets = Targets(store.layout, source.y, counts[:, None], scales.weight_bits)

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, ClassVar, cast
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.metrics import accuracy_score, r2_score
@@ -61,7 +61,7 @@ class RandomForest(Ensemble):
     def _train(self, source: RowSource, validation: RowSource | None, method: str) -> Model:
         if validation is not None:
             raise ValueError("a forest has no use for X_val: oob_score=True validates it")
-        table, n_trees = cast(TableSource, source), int(self.n_estimators)
+        table, n_trees = source.whole_table(), int(self.n_estimators)
         n_draws = self._n_draws(source.n_rows)
         settings = ForestSettings(
             tree_settings(self, source), n_trees, n_draws, method, self.max_bins

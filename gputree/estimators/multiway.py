@@ -10,12 +10,12 @@ from gputree.estimators.settings import row_count
 from gputree.estimators.single_tree import EXACT_METHOD, SingleTree
 from gputree.growth.c45 import grow_c45
 from gputree.growth.cart import TreeSettings
-from gputree.growth.cases import Cases
 from gputree.growth.id3 import grow_id3
 from gputree.model import Tree
 from gputree.pruning.collapse import collapse
 from gputree.pruning.raising import prune_with_raising
-from gputree.rows.source import RowSource, TableSource
+from gputree.rows.cases import Cases
+from gputree.rows.source import RowSource
 
 
 class Multiway(Classifier, SingleTree):
@@ -81,7 +81,7 @@ class ID3Classifier(Multiway):
         self, source: RowSource, method: str, seed: int, on_split: Callable[[int], None]
     ) -> Tree:
         settings = self._settings(source.n_rows)
-        return grow_id3(_cases(source), method, self.max_bins, settings, on_split)
+        return grow_id3(Cases(source.whole_table()), method, self.max_bins, settings, on_split)
 
 
 class C45Classifier(Multiway):
@@ -140,7 +140,7 @@ class C45Classifier(Multiway):
     def _grow(
         self, source: RowSource, method: str, seed: int, on_split: Callable[[int], None]
     ) -> Tree:
-        cases, settings = _cases(source), self._settings(source.n_rows)
+        cases, settings = Cases(source.whole_table()), self._settings(source.n_rows)
         if method == "sliq" and cases.any_missing:
             raise ValueError(
                 "tree_method='sliq' holds each row in one leaf, but C4.5 sends a row with a "
@@ -152,9 +152,4 @@ class C45Classifier(Multiway):
     def _pessimistic(self, tree: Tree, source: RowSource) -> Tree:
         if not self.subtree_raising:
             return super()._pessimistic(tree, source)
-        return prune_with_raising(tree, _cases(source), float(self.confidence))
-
-
-def _cases(source: RowSource) -> Cases:
-    assert isinstance(source, TableSource)
-    return Cases(source)
+        return prune_with_raising(tree, Cases(source.whole_table()), float(self.confidence))

@@ -12,10 +12,11 @@ from gputree.backends.generic.gains import log2
 from gputree.backends.generic.information import last_to_beat
 from gputree.data.thresholds import midpoint
 from gputree.growth.cart import TreeSettings
-from gputree.growth.cases import TOLERANCE, CaseMeasure, Cases
+from gputree.growth.cases import TOLERANCE, CaseMeasure
 from gputree.growth.controller import Controller
 from gputree.growth.splitters.multiway import NO_FEATURE, Candidates, MultiwaySplitter
 from gputree.model import BLEND, STOP, Tree
+from gputree.rows.cases import Cases
 from gputree.rows.stores.multiway import MultiwayStore
 
 MIN_GAP = 1e-5  # between the values on the two sides of a cut

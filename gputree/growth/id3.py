@@ -6,10 +6,11 @@ import numpy as np
 
 from gputree.backends.contract.multiway import GainRules
 from gputree.growth.cart import TreeSettings
-from gputree.growth.cases import CaseMeasure, Cases
+from gputree.growth.cases import CaseMeasure
 from gputree.growth.controller import Controller
 from gputree.growth.splitters.multiway import NO_FEATURE, Candidates, MultiwaySplitter
 from gputree.model import STOP, Tree
+from gputree.rows.cases import Cases
 
 TIE = 1e-12  # gains this close are equal
 NO_GAIN = 1e-6

@@ -10,13 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gputree.growth.cases import TOLERANCE, CaseMeasure, Cases
+from gputree.growth.cases import TOLERANCE, CaseMeasure
 from gputree.growth.nodes import NodeTable
 from gputree.model import Tree
 from gputree.model.ragged import offsets, ranges
 from gputree.pruning.bottom_up import child_sums
 from gputree.pruning.pessimistic import SLACK, estimated_errors
-from gputree.pruning.rerouting import CompleteRows, IncompleteRows, Moves
+from gputree.rows.cases import Cases
+from gputree.rows.rerouting import CompleteRows, IncompleteRows, Moves
 
 
 def prune_with_raising(tree: Tree, cases: Cases, confidence: float) -> Tree:

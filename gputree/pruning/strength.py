@@ -6,13 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gputree.backends.contract.packed import pack
-from gputree.data.placement import to_host
 from gputree.model import Tree
 from gputree.pruning.bottom_up import not_in_children
 from gputree.pruning.cost_complexity import TIE, Path, pruning_path
 from gputree.pruning.validation import Losses
-from gputree.rows.source import RowSource, TableSource
+from gputree.rows.source import RowSource
 
 
 class Trial(NamedTuple):
@@ -34,16 +32,8 @@ class Trial(NamedTuple):
 
     def squared_errors(self, alpha: float) -> tuple[np.ndarray, np.ndarray]:
         """Each row's squared error when the tree is pruned at alpha, and its weight."""
-        assert isinstance(self.rows, TableSource)
         tree = self.tree.collapsed(self.path.test_alphas <= alpha * TIE)
-        kernels, dataset = self.rows.kernels, self.rows.dataset
-        arrays, packed = kernels.arrays, pack([tree]).on(kernels.arrays)
-        nodes = [
-            arrays.get(kernels.apply(rows, packed)) for _, rows in dataset.table.blocks(arrays)
-        ]
-        errors = tree.value[np.concatenate(nodes)[:, 0], 0] - to_host(dataset.outcomes.y)
-        weight = dataset.outcomes.weight
-        return errors * errors, np.ones(len(errors)) if weight is None else to_host(weight)
+        return self.rows.whole_table().squared_errors(tree)
 
 
 def alpha_by_validation(tree: Tree, validation: RowSource) -> float:

@@ -1,6 +1,6 @@
 """The rows of a fit, wherever they are kept."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol
@@ -8,18 +8,21 @@ from typing import Protocol
 import numpy as np
 
 from gputree.backends.arrays import Array
+from gputree.backends.contract.bins import Binned
 from gputree.backends.contract.kernels import Kernels
-from gputree.backends.contract.statistics import Targets
+from gputree.backends.contract.packed import pack
+from gputree.backends.contract.statistics import Layout, Targets
 from gputree.data.bins import Bins
 from gputree.data.dataset import Dataset
-from gputree.data.fixed_point import Scales
+from gputree.data.fixed_point import Extent, Scales
 from gputree.data.hashing import lots
-from gputree.data.placement import place
+from gputree.data.placement import place, to_host
 from gputree.data.sketch_bins import bins_from_sketches, sketch_columns
 from gputree.model import Schema, Tree
+from gputree.rows.parts import BinnedPart, FloatPart, OnePart, Parts
 from gputree.rows.stores.exact import exact_store
 from gputree.rows.stores.hist import HistStore
-from gputree.rows.stores.store import RowStore
+from gputree.rows.stores.store import BinnedStore, RowStore
 from gputree.rows.tallies import tally_nodes
 
 BINNED_METHODS = ("hist", "approx")
@@ -43,8 +46,23 @@ class RowSource(Protocol):
     @property
     def scales(self) -> Scales: ...
 
+    @property
+    def device(self) -> str:
+        """Where the rows have been worked on."""
+
     def store(self, method: str, max_bins: int, feature_share: float = 1.0) -> RowStore:
         """A store of these rows, ready for `begin`."""
+
+    def binned_parts(
+        self, kind: Callable[..., BinnedPart], layout: Layout, max_bins: int, feature_share: float
+    ) -> tuple[Parts, BinnedStore]:
+        """Parts of this kind, binned alike, and a store of what each loads into its index."""
+
+    def float_parts(self, kind: Callable[..., FloatPart]) -> Parts:
+        """Parts of this kind that keep their values, since a threshold may lie inside a bin."""
+
+    def whole_table(self) -> "TableSource":
+        """For what needs all rows at once. A source that is not in memory refuses."""
 
     def hold_out(self, seed: int, low: float, high: float) -> Sequence["RowSource"]:
         """The rows whose lot lies outside [low, high), and those inside. Either may be empty."""
@@ -79,9 +97,17 @@ class TableSource:
     def n_rows(self) -> int:
         return self.dataset.table.n_rows
 
+    @property
+    def device(self) -> str:
+        return self.kernels.arrays.name
+
+    @cached_property
+    def extent(self) -> Extent:
+        return self.dataset.outcomes.extent()
+
     @cached_property
     def scales(self) -> Scales:
-        return Scales.of(self.dataset.outcomes.extent(), self.dataset.outcomes.n_classes)
+        return Scales.of(self.extent, self.dataset.outcomes.n_classes)
 
     @cached_property
     def y(self) -> Array:
@@ -102,15 +128,33 @@ class TableSource:
             return bins_from_sketches(self.schema, sketches, max_bins)
         return Bins.of(self.kernels, self.dataset.table, max_bins)
 
+    def binned(self, method: str, max_bins: int) -> tuple[Bins, Binned]:
+        bins = self.bins(method, max_bins)
+        return bins, bins.encode(self.kernels, self.dataset.table)
+
     def store(self, method: str, max_bins: int, feature_share: float = 1.0) -> RowStore:
         if method not in BINNED_METHODS:
             table = self.dataset.table
             return exact_store(method, self.kernels, table, self.targets(), self.y)
-        bins = self.bins(method, max_bins)
-        binned = bins.encode(self.kernels, self.dataset.table)
+        bins, binned = self.binned(method, max_bins)
         store = HistStore(self.kernels, bins, binned, self.scales.layout, feature_share)
         store.index.load(self.targets(), self.y)
         return store
+
+    def binned_parts(
+        self, kind: Callable[..., BinnedPart], layout: Layout, max_bins: int, feature_share: float
+    ) -> tuple[Parts, BinnedStore]:
+        bins, binned = self.binned("hist", max_bins)
+        store = HistStore(self.kernels, bins, binned, layout, feature_share)
+        part = kind(self.kernels, self.y, self.weight, store.index, bins, 0, self.dataset.table)
+        return OnePart(part), store
+
+    def float_parts(self, kind: Callable[..., FloatPart]) -> Parts:
+        block = self.dataset.table.block(self.kernels.arrays)
+        return OnePart(kind(self.kernels, self.y, self.weight, block))
+
+    def whole_table(self) -> "TableSource":
+        return self
 
     def hold_out(self, seed: int, low: float, high: float) -> list["TableSource"]:
         lot = lots(seed, 0, self.n_rows)
@@ -120,3 +164,19 @@ class TableSource:
 
     def tallies(self, tree: Tree) -> np.ndarray:
         return tally_nodes(self.kernels, tree, self.dataset.table, self.targets(), self.scales)
+
+    def stops(self, tree: Tree, rows: np.ndarray | None = None) -> np.ndarray:
+        """The node where each row ends, or each of some `rows`."""
+        table = self.dataset.table if rows is None else self.dataset.table.take(rows)
+        arrays, stops = self.kernels.arrays, np.empty(table.n_rows, np.int32)
+        packed = pack([tree]).on(arrays)
+        for some, block in table.blocks(arrays):
+            stops[some] = arrays.get(self.kernels.apply(block, packed))[:, 0]
+        return stops
+
+    def squared_errors(self, tree: Tree) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's squared error under a regression tree, and its weight."""
+        outcomes = self.dataset.outcomes
+        errors = tree.value[self.stops(tree), 0] - to_host(outcomes.y)
+        weight = np.ones(len(errors)) if outcomes.weight is None else to_host(outcomes.weight)
+        return errors * errors, weight

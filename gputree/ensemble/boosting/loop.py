@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,9 +15,9 @@ from gputree.ensemble import sampling
 from gputree.ensemble.boosting.losses import Interval, Loss, Precision, weight_bound
 from gputree.ensemble.boosting.newton_tree import Cells, NewtonSettings, grow_newton_tree
 from gputree.ensemble.boosting.quantiles import residual_quantiles
-from gputree.ensemble.boosting.rows import parted, summed
-from gputree.ensemble.boosting.state import ScoreState, TrainingState, ValidationState
+from gputree.ensemble.boosting.state import TrainingState, ValidationState, start_scores
 from gputree.model import Model, Tree
+from gputree.rows.parts import summed
 from gputree.rows.source import RowSource
 
 MAX_SCORE = 1e153  # its square is finite
@@ -70,9 +71,12 @@ class _Booster:
         self.source, self.settings, self.loss = source, settings, settings.loss
         self.layout = self.loss.layout(source.scales)
         feature_share = settings.tree.node_features / len(source.schema.columns)
-        self.parts = parted(source).training_parts(self.layout, settings.max_bins, feature_share)
+        kind = partial(TrainingState, layout=self.layout)
+        self.parts, self.store = source.binned_parts(
+            kind, self.layout, settings.max_bins, feature_share
+        )
         self.baseline = self._baseline()
-        self.parts.map(ScoreState.start, self.baseline)
+        self.parts.map(start_scores, self.baseline)
         # Bounds on the score of any row at all, which spare looking at the rows for a scale.
         self.reach = Interval(float(self.baseline.min()), float(self.baseline.max()))
         self._has_sketched = False
@@ -93,7 +97,7 @@ class _Booster:
         scales = self.source.scales
         if self.loss.kind != LossKind.QUANTILE:
             return self.loss.mean_baseline(scales, summed(self.parts, TrainingState.totals, scales))
-        self.parts.map(ScoreState.start, np.zeros(1))
+        self.parts.map(start_scores, np.zeros(1))
         largest = Interval(0.0, 0.0).farthest_from(scales)
         return residual_quantiles(self.parts, None, scales, self.loss.quantile, largest)
 
@@ -106,9 +110,10 @@ class _Booster:
         if settings.tree_method == "approx" and (self.loss.classifies or not self._has_sketched):
             max_bins, self._has_sketched = settings.max_bins, True
             sketches = merge_columns(parts.map(TrainingState.sketch, max_bins), max_bins)
-            parts.rebin(bins_from_sketches(schema, sketches, max_bins))
+            self.store.bins = bins_from_sketches(schema, sketches, max_bins)
+            parts.map(TrainingState.rebin, self.store.bins)
         tree, cells = grow_newton_tree(
-            parts.store, schema, self.layout, precision, settings.tree, seed
+            self.store, schema, self.layout, precision, settings.tree, seed
         )
         steps = self._quantiles(tree, cells) if self.loss.kind == LossKind.QUANTILE else tree.value
         largest = float(np.abs(steps).max()) * settings.learning_rate
@@ -136,8 +141,8 @@ class _Monitor:
 
     def __init__(self, rows: RowSource, settings: BoostingSettings, baseline: np.ndarray) -> None:
         self.rows, self.settings = rows, settings
-        self.parts = parted(rows).validation_parts()
-        self.parts.map(ScoreState.start, baseline)
+        self.parts = rows.float_parts(ValidationState)
+        self.parts.map(start_scores, baseline)
         self.losses: list[float] = []
         self.best_round = 0
 

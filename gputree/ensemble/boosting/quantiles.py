@@ -8,8 +8,8 @@ import numpy as np
 
 from gputree.data.fixed_point import Scales, scale_below
 from gputree.ensemble.boosting.newton_tree import Cells
-from gputree.ensemble.boosting.rows import Parts, summed
 from gputree.ensemble.boosting.state import TrainingState
+from gputree.rows.parts import Parts, summed
 
 RESIDUAL_BITS = 58
 KEY_BITS = RESIDUAL_BITS + 2  # room for the sign, and for rounding up

@@ -1,47 +1,36 @@
 """Boosting's state for one part of the rows. Methods take and return small host values."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from gputree.backends.arrays import Array
 from gputree.backends.contract.boosting import GradientRule, LossKind
-from gputree.backends.contract.kernels import Kernels
 from gputree.backends.contract.packed import pack
 from gputree.backends.contract.statistics import Layout, Targets
 from gputree.backends.generic.runs import expand
-from gputree.data.bins import Bins
 from gputree.data.fixed_point import Scales
 from gputree.data.sketch import Sketch
 from gputree.data.sketch_bins import sketch_columns
-from gputree.data.table import Table
 from gputree.ensemble import sampling
 from gputree.ensemble.boosting.losses import Loss
 from gputree.ensemble.boosting.newton_tree import Cells
 from gputree.ensemble.boosting.routing import leaf_segments
 from gputree.model import Tree
-from gputree.rows.stores.row_index import RowIndex
+from gputree.rows.parts import BinnedPart, FloatPart
 
 
-class ScoreState:
-    """Arrays are on the device. `y` holds uint16 labels or float64 numbers."""
-
-    def __init__(self, kernels: Kernels, y: Array, weight: Array | None) -> None:
-        self.kernels, self.y, self.weight = kernels, y, weight
-        self.n_rows = y.shape[0]
-
-    def start(self, baseline: np.ndarray) -> None:
-        arrays = self.kernels.arrays
-        self.scores = arrays.empty((len(baseline), self.n_rows), arrays.xp.float64)
-        self.scores[...] = arrays.put(baseline[:, None])
+def start_scores(part: "TrainingState | ValidationState", baseline: np.ndarray) -> None:
+    arrays = part.kernels.arrays
+    part.scores = arrays.empty((len(baseline), part.n_rows), arrays.xp.float64)
+    part.scores[...] = arrays.put(baseline[:, None])
 
 
-class ValidationState(ScoreState):
-    """`block` is the part's float cells, so that the loss is that of `predict`."""
+class ValidationState(FloatPart):
+    """It has the float cells, so that the loss is that of `predict`."""
 
-    def __init__(self, kernels: Kernels, block: Array, y: Array, weight: Array | None) -> None:
-        super().__init__(kernels, y, weight)
-        self.block = block
+    scores: Array  # float64 (scores, rows)
 
     def add_round(self, trees: Sequence[Tree]) -> None:
         for score, tree in enumerate(trees):
@@ -57,23 +46,14 @@ class ValidationState(ScoreState):
         return arrays.get(xp.stack(sums))
 
 
-class TrainingState(ScoreState):
-    """`layout` is the loss's. Only `sketch` needs the `table`."""
+class TrainingState(BinnedPart):
+    """`layout` is the loss's."""
 
-    def __init__(
-        self,
-        index: RowIndex,
-        bins: Bins,
-        layout: Layout,
-        y: Array,
-        weight: Array | None,
-        first_row: int = 0,
-        table: Table | None = None,
-    ) -> None:
-        super().__init__(index.kernels, y, weight)
-        self.index, self.bins, self.layout = index, bins, layout
-        self.first_row, self.table = first_row, table
-        arrays = self.kernels.arrays
+    scores: Array
+
+    def __init__(self, *fields: Any, layout: Layout) -> None:
+        super().__init__(*fields)
+        arrays, self.layout = self.kernels.arrays, layout
         self.amounts = arrays.empty((self.n_rows, layout.n_amounts), arrays.xp.int64)
         self.log_sum = self.drawn = self.left_out = None
 
@@ -98,11 +78,9 @@ class TrainingState(ScoreState):
 
     def sketch(self, max_bins: int) -> list[Sketch]:
         """Each column, weighted by the hessians last loaded."""
-        if self.table is None:
-            raise ValueError('boosting with tree_method="approx" needs the table in memory')
         xp, weighted = self.kernels.arrays.xp, self.layout.weighted
         hessians = xp.astype(self.amounts[:, 1], xp.float64) if weighted else None
-        return sketch_columns(self.kernels, self.table, hessians, max_bins)
+        return sketch_columns(self.kernels, self.cells(), hessians, max_bins)
 
     def add_tree(self, score: int, tree: Tree, cells: Cells) -> None:
         """`tree` is the one that has just grown on the index."""

@@ -8,6 +8,7 @@ import numpy as np
 from gputree.backends.arrays import Arrays
 from gputree.backends.contract.nodes import BestCuts, Pairs, Routing, Runs, Search, Spread
 from gputree.backends.contract.statistics import ScanRules
+from gputree.data.bins import Bins
 
 
 class Children(NamedTuple):
@@ -68,3 +69,7 @@ class RowStore(NodeStore, Protocol):
 
     def spread(self, nodes: np.ndarray, centre: np.ndarray, scale: np.ndarray) -> Spread:
         """How the numeric target varies in each node."""
+
+
+class BinnedStore(RowStore, Protocol):
+    bins: Bins  # whoever bins the rows anew replaces these

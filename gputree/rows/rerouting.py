@@ -8,9 +8,9 @@ from gputree.backends.arrays import Array
 from gputree.backends.contract.multiway import Forks
 from gputree.backends.contract.packed import pack
 from gputree.backends.generic.runs import select, tally
-from gputree.growth.cases import Cases
 from gputree.model import Tree
 from gputree.model.ragged import ranges
+from gputree.rows.cases import Cases
 from gputree.rows.stores.entry_pool import EntryPool
 
 
