@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gputree.backends.arrays import Array
-from gputree.data.columns import MISSING_CODE, Categories, Flags, RawColumn
+from gputree.data.columns import MISSING_CODE, Categories, RawColumn, values_of
 from gputree.data.outcomes import read_numbers, read_vector, read_weights
 from gputree.data.placement import gpu_of, library_of
 
@@ -137,7 +137,7 @@ def _codes(column: RawColumn, name: str) -> Array:
     if isinstance(column, Categories):
         codes = column.codes.astype(np.int64)
     else:
-        values = column.values if isinstance(column, Flags) else column
+        values = values_of(column)
         codes = library_of(values).unique(values, return_inverse=True)[1]
         codes[values != values] = MISSING_CODE
     if name == "y" and int(codes.min()) == MISSING_CODE:

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
 from gputree.backends.contract.bins import MISSING_BIN, N_BINS, Binned
 from gputree.backends.contract.kernels import Kernels
 from gputree.backends.contract.nodes import ABSENT
-from gputree.data.sampling import sample_level, sampled_rows
+from gputree.data.sampling import SAMPLE_CELLS, sample_level, sampled_rows
 from gputree.data.table import Table
 from gputree.data.thresholds import midpoint
 from gputree.model import Schema
@@ -42,7 +43,12 @@ class Bins:
     def from_sample(
         cls, kernels: Kernels, sample: Table, max_bins: int, is_whole_table: bool
     ) -> "Bins":
-        columns = kernels.sort_columns(sample.block(kernels.arrays))
+        step = max(SAMPLE_CELLS // max(sample.n_rows, 1), 1)  # a wide sample is sorted in pieces
+        starts = range(0, sample.n_features, step)
+        pieces = (sample.features(slice(j, j + step)) for j in starts) if starts[1:] else [sample]
+        columns = chain.from_iterable(
+            kernels.sort_columns(piece.block(kernels.arrays)) for piece in pieces
+        )
         ranges = (
             _ranges(
                 values[: np.searchsorted(values, values.dtype.type("nan"))],

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gputree.data.placement import to_host
-from gputree.model import Level
+from gputree.model.schema import Kind
+from gputree.model.times import TimeKind, as_seconds
 
 MISSING_CODE = -1
 LARGEST_EXACT_INTEGER = 2**53
@@ -15,7 +16,10 @@ LARGEST_EXACT_INTEGER = 2**53
 
 class Categories(NamedTuple):
     codes: Any  # int32 positions in `levels`, or MISSING_CODE
-    levels: list[Level]  # in any order
+    levels: list[Any]  # all text, all bytes or all numbers
+    ordered: bool = False  # whether `levels` go from lowest to highest
+    level_kind: TimeKind | None = None  # as in `Column`
+    from_text: bool = False  # whether it was plain text, which nobody declared to be categories
 
 
 class Flags(NamedTuple):
@@ -24,7 +28,15 @@ class Flags(NamedTuple):
     values: np.ndarray  # 0, 1 or NaN
 
 
-RawColumn = np.ndarray | Categories | Flags  # an array holds numbers, booleans or datetime64
+class Clock(NamedTuple):
+    """Times of day."""
+
+    values: np.ndarray  # seconds since midnight, or NaN
+
+
+# An array holds numbers, booleans, datetime64 or timedelta64.
+RawColumn = np.ndarray | Categories | Flags | Clock
+_KINDS: dict[str, Kind] = {"b": "boolean", "M": "datetime", "m": "duration"}
 
 
 @dataclass
@@ -42,23 +54,47 @@ class NamedColumns:
         return self.shape[0]
 
 
+def values_of(column: RawColumn) -> Any:
+    """The array with an item for each row."""
+    return column[0] if isinstance(column, tuple) else column
+
+
 def column_length(column: RawColumn) -> int:
-    return len(column[0] if isinstance(column, tuple) else column)
+    return len(values_of(column))
 
 
-def is_blank(column: RawColumn) -> bool:
-    """Whether no cell has a value, in which case the column's type says nothing."""
+def kind_of(column: RawColumn) -> Kind:
     if isinstance(column, Categories):
-        return not (column.codes[:1] >= 0).any() and not (column.codes >= 0).any()
-    values = column.values if isinstance(column, Flags) else column
-    return not (values[:1] == values[:1]).any() and not (values == values).any()
+        return "ordered" if column.ordered else "categorical"
+    if isinstance(column, tuple):
+        return "boolean" if isinstance(column, Flags) else "time"
+    return _KINDS.get(column.dtype.kind, "numeric")
 
 
-def time_levels(times: np.ndarray) -> list[Level]:
-    """As categories, dates go by their text and durations by their seconds, whatever the unit."""
-    if times.dtype.kind == "M":
-        return np.datetime_as_string(times, "auto").tolist()
-    return (times / np.timedelta64(1, "s")).tolist()
+def as_numbers(column: RawColumn) -> np.ndarray:
+    """Times become seconds. Categories give their codes, which mean nothing unless ordered."""
+    if isinstance(column, Categories) and column.ordered:
+        return np.where(column.codes < 0, np.nan, column.codes.astype(np.float32))
+    values = values_of(column)
+    return as_seconds(values) if values.dtype.kind in "Mm" else values
+
+
+def is_blank(column: RawColumn, weight: np.ndarray | None = None) -> bool:
+    """Whether no row of any weight has a value, in which case the column's type says nothing."""
+    for rows in (slice(1), slice(None)):
+        values = values_of(column)[rows]
+        known = values >= 0 if isinstance(column, Categories) else values == values
+        if (known if weight is None else weight[rows][to_host(known)]).any():
+            return False
+    return True
+
+
+def time_categories(codes: np.ndarray, times: RawColumn) -> Categories:
+    """Dates go by their text and other times by their seconds, whatever the unit."""
+    kind: Any = kind_of(times)
+    is_date = kind == "datetime"
+    levels = np.datetime_as_string(values_of(times), "auto") if is_date else as_numbers(times)
+    return Categories(codes, levels.tolist(), level_kind=kind)
 
 
 def warn_of_lost_digits(name: Any, integers: np.ndarray) -> None:

@@ -35,7 +35,7 @@ class Outcomes:
 
     @classmethod
     def read(cls, y: Any, sample_weight: Any, n_rows: int, classify: bool) -> "Outcomes":
-        """Rows of weight 0 are dropped before the classes are listed."""
+        """Rows of weight 0 are dropped, but their classes are listed, as in scikit-learn."""
         name, column = read_vector(y, "y", n_rows)
         weight, kept = read_weights(sample_weight, n_rows), None
         if weight is not None and not bool(weight.all()):

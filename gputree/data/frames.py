@@ -1,9 +1,6 @@
-"""Columns of pandas, Polars and Arrow tables, and of Python objects, as raw columns."""
+"""Columns of pandas, Polars, Arrow and cuDF tables, as raw columns."""
 
-import datetime
 import sys
-from decimal import Decimal
-from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -12,37 +9,31 @@ from gputree.data.columns import (
     LARGEST_EXACT_INTEGER,
     MISSING_CODE,
     Categories,
+    Clock,
     Flags,
     RawColumn,
-    time_levels,
     warn_of_lost_digits,
 )
-
-DATES = datetime.date | np.datetime64
-DURATIONS = datetime.timedelta | np.timedelta64
+from gputree.data.objects import listed_categories, object_column
 
 
-def is_pandas(value: Any, kind: str) -> bool:
-    pandas = sys.modules.get("pandas")
-    return pandas is not None and isinstance(value, getattr(pandas, kind))
+def is_a(value: Any, library: str, kind: str) -> bool:
+    """Whether `value` is a `library.kind`, without importing the library."""
+    module = sys.modules.get(library)
+    return module is not None and isinstance(value, getattr(module, kind))
 
 
-def frame_columns(frame: Any) -> tuple[list[Any], list[RawColumn]] | None:
-    """The names and columns of a data frame, or None if `frame` is not one."""
-    if is_pandas(frame, "DataFrame"):
-        return list(frame.columns), [_pandas_column(*item) for item in frame.items()]
-    if not hasattr(frame, "schema"):
+def frame_columns(frame: Any, wanted: Any = None) -> tuple[list[Any], list[RawColumn]] | None:
+    """The labels and columns of a data frame, or None if `frame` is not one.
+
+    `wanted`, given the labels, returns the positions of the columns to read.
+    """
+    found = _unread_columns(frame)
+    if found is None:
         return None
-    import narwhals
-
-    if _is_arrow(frame, "RecordBatch"):
-        frame = sys.modules["pyarrow"].Table.from_batches([frame])
-    frame = narwhals.from_native(frame, pass_through=True)
-    if isinstance(frame, narwhals.LazyFrame):
-        raise TypeError("X is a lazy table: collect it first, or stream it with fit_batches")
-    if not isinstance(frame, narwhals.DataFrame):
-        return None
-    return frame.columns, [_narwhals_column(each.name, each) for each in frame.iter_columns()]
+    labels, cells, read = found
+    positions = range(len(labels)) if wanted is None else wanted(labels)
+    return [labels[j] for j in positions], [read(labels[j], cells[j]) for j in positions]
 
 
 def series_column(series: Any, what: str) -> tuple[Any, RawColumn] | None:
@@ -50,94 +41,64 @@ def series_column(series: Any, what: str) -> tuple[Any, RawColumn] | None:
     library = type(series).__module__.partition(".")[0]
     if library == "pandas" and getattr(series, "ndim", None) == 1:  # an index or an array too
         series = sys.modules["pandas"].Series(series, copy=False)
-    if is_pandas(series, "Series"):
+    if is_a(series, "pandas", "Series"):
         return series.name, _pandas_column(what, series)
-    if library not in ("polars", "pyarrow"):
+    if is_a(series, "cudf", "Series"):
+        return series.name, _cudf_column(what, series)
+    if is_a(series, "pyarrow", "Array") or is_a(series, "pyarrow", "ChunkedArray"):
+        return None, _arrow_column(what, series)
+    if is_a(series, "polars", "Series"):
+        import narwhals
+
+        native = narwhals.from_native(series, series_only=True)
+        return series.name or None, _narwhals_column(what, native)
+    return None
+
+
+def _unread_columns(frame: Any) -> tuple[list[Any], list[Any], Any] | None:
+    """The labels, the library's own columns, and the function that reads one."""
+    for library, read in (("pandas", _pandas_column), ("cudf", _cudf_column)):
+        if is_a(frame, library, "DataFrame"):
+            return list(frame.columns), [series for _, series in frame.items()], read
+    if isinstance(frame, np.ndarray) and frame.dtype.names and frame.ndim == 1:
+        return list(frame.dtype.names), [frame[name] for name in frame.dtype.names], _field_column
+    if is_a(frame, "duckdb", "DuckDBPyRelation"):
+        # Run apart, the queries for X and y could give their rows in different orders.
+        raise TypeError(
+            "a DuckDB relation has no fixed order of rows: fetch it once, with .df(), .pl() or "
+            ".to_arrow_table(), and take X and y from the result"
+        )
+    if not hasattr(frame, "schema"):
         return None
+    if is_a(frame, "pyarrow", "RecordBatchReader"):
+        frame = frame.read_all()
+    if is_a(frame, "pyarrow", "Table") or is_a(frame, "pyarrow", "RecordBatch"):
+        return frame.column_names, frame.columns, _arrow_column
     import narwhals
 
-    if _is_arrow(series, "Array"):
-        series = sys.modules["pyarrow"].chunked_array([series])
-    series = narwhals.from_native(series, allow_series=True, pass_through=True)
-    if not isinstance(series, narwhals.Series):
-        return None
-    return series.name or None, _narwhals_column(what, series)
-
-
-def object_column(name: Any, values: np.ndarray) -> RawColumn:
-    """Text becomes categories, and numbers, booleans, dates and durations stay what they are."""
-    cells = values.tolist()
-    blanks = (type(None), *map(type, _pandas_blanks()))
-    kinds = {kind for kind in set(map(type, cells)) if not issubclass(kind, blanks)}
-    numeric = all(issubclass(kind, Real | Decimal | np.bool_) for kind in kinds)
-    if numeric and np.timedelta64 not in kinds:  # which NumPy counts among the integers
-        numbers = np.array([np.nan if isinstance(cell, blanks) else cell for cell in cells], float)
-        flags = kinds & {bool, np.bool_} and not any(_is_plain_number(cell) for cell in cells)
-        if flags:
-            return Flags(numbers)
-        if kinds and all(issubclass(kind, Integral) for kind in kinds):
-            if np.all(np.abs(numbers) < 2.0**63):
-                return np.array(cells, np.int64)
-            warn_of_lost_digits(name, values[numbers == numbers])
-        return numbers
-    known = [None if isinstance(cell, blanks) or cell != cell else cell for cell in cells]
-    kinds = set(map(type, known)) - {type(None)}
-    if all(issubclass(kind, DATES) for kind in kinds):
-        return np.array([_in_utc(cell) for cell in known], "datetime64[us]")
-    if all(issubclass(kind, DURATIONS) for kind in kinds):
-        return np.array(known, "timedelta64[us]")
-    if not all(issubclass(kind, str) for kind in kinds):
-        found = " and ".join(sorted(kind.__name__ for kind in kinds))
-        if len(kinds) == 1:
-            raise TypeError(
-                f"column {name!r} holds {found} values: convert them to text, numbers or dates"
-            )
+    frame = narwhals.from_native(frame, pass_through=True)
+    if not isinstance(frame, narwhals.DataFrame):
         raise TypeError(
-            f"column {name!r} holds {found} values: each argument must be a string throughout "
-            "the column, or a number, boolean or date throughout"
+            f"a {type(frame).__name__} is a lazy table: collect it first, or stream it with "
+            "fit_batches"
         )
-    code_of: dict[Any, int] = {None: MISSING_CODE}
-    codes = np.array([code_of.setdefault(cell, len(code_of) - 1) for cell in known], np.int32)
-    return Categories(codes, [str(level) for level in code_of if level is not None])
+    return frame.columns, list(frame.iter_columns()), _narwhals_column
 
 
-def _is_arrow(value: Any, kind: str) -> bool:
-    pyarrow = sys.modules.get("pyarrow")
-    return pyarrow is not None and isinstance(value, getattr(pyarrow, kind))
-
-
-def _is_plain_number(cell: Any) -> bool:
-    return isinstance(cell, Real | Decimal) and not isinstance(cell, bool) and cell == cell
-
-
-def _pandas_blanks() -> tuple[Any, ...]:
-    pandas = sys.modules.get("pandas")
-    return () if pandas is None else (pandas.NA, pandas.NaT)
-
-
-def _in_utc(moment: Any) -> Any:
-    if getattr(moment, "tzinfo", None) is None:
-        return moment
-    return moment.astimezone(datetime.UTC).replace(tzinfo=None)
-
-
-def _levels(name: Any, values: list[Any]) -> list[Any]:
-    """Levels that are neither text nor numbers, such as intervals, go by their text."""
-    if values and isinstance(values[0], DATES | DURATIONS):
-        times = object_column(name, np.fromiter(values, object))
-        if isinstance(times, np.ndarray):
-            return time_levels(times)
-    levels = [value if isinstance(value, str | Real) else str(value) for value in values]
-    if len({isinstance(level, str) for level in levels}) > 1:
-        raise TypeError(f"column {name!r} mixes text and numbers among its categories")
-    return levels
+def _field_column(name: str, cells: np.ndarray) -> RawColumn:
+    if cells.ndim > 1:
+        raise TypeError(f"column {name!r} holds arrays: give each of their items a column")
+    if isinstance(cells, np.ma.MaskedArray):
+        return object_column(name, np.array(cells.tolist(), object))
+    return object_column(name, cells) if cells.dtype.kind in "OUS" else cells
 
 
 def _pandas_column(name: Any, series: Any) -> RawColumn:
     pandas, dtype = sys.modules["pandas"], series.dtype
     if isinstance(dtype, pandas.CategoricalDtype):
-        levels = _levels(name, dtype.categories.tolist())
-        return Categories(series.array.codes.astype(np.int32), levels)
+        return listed_categories(name, series.array.codes, dtype.categories.tolist(), dtype.ordered)
+    if isinstance(dtype, pandas.ArrowDtype) and hasattr(dtype.pyarrow_dtype, "ordered"):
+        return _arrow_column(name, series.array.__arrow_array__())
     if isinstance(dtype, pandas.SparseDtype):
         return _pandas_column(name, series.sparse.to_dense())
     if isinstance(dtype, pandas.PeriodDtype):
@@ -149,7 +110,7 @@ def _pandas_column(name: Any, series: Any) -> RawColumn:
     if dtype.kind == "M":
         return pandas.to_datetime(series, utc=True).dt.tz_localize(None).to_numpy()
     if dtype.kind == "m":
-        return series.astype("timedelta64[us]").to_numpy()
+        return series.astype(dtype.numpy_dtype).to_numpy()
     if dtype.kind in "iu":
         if not series.hasnans:
             return series.to_numpy(dtype.numpy_dtype)
@@ -165,11 +126,50 @@ def _pandas_text(name: Any, series: Any) -> RawColumn:
     except (TypeError, NotImplementedError):  # cells such as lists, which the next call names
         return object_column(name, series.to_numpy(object))
     levels = distinct.tolist()
-    if levels and all(isinstance(level, str) for level in levels):
-        return Categories(codes.astype(np.int32), levels)
-    if getattr(series.dtype, "pyarrow_dtype", None) and "dictionary" in str(series.dtype):
-        return Categories(codes.astype(np.int32), _levels(name, levels))
+    if levels and set(map(type, levels)) == {str}:
+        return Categories(codes.astype(np.int32), levels, from_text=True)
     return object_column(name, series.to_numpy(object))
+
+
+def _cudf_column(name: Any, series: Any) -> RawColumn:
+    """Numbers stay on the GPU, with NaN for null. Other columns are read on the host."""
+    dtype = series.dtype
+    if isinstance(dtype, np.dtype) and dtype.kind in "fiub":
+        nulls_fit = dtype.kind == "f" or (dtype.kind != "b" and dtype.itemsize <= 4)
+        if nulls_fit or not series.null_count:
+            return series.to_cupy()
+    return _arrow_column(name, series.to_arrow())
+
+
+def _arrow_column(name: Any, cells: Any) -> RawColumn:
+    import narwhals
+    import pyarrow
+
+    cells = pyarrow.chunked_array([cells]) if isinstance(cells, pyarrow.Array) else cells
+    types, kind = pyarrow.types, cells.type
+    if types.is_dictionary(kind):
+        # Chunks that list different levels do not say how those compare.
+        alike = all(chunk.dictionary.equals(cells.chunk(0).dictionary) for chunk in cells.chunks)
+        return _arrow_categories(name, cells, kind.ordered and alike)
+    if types.is_string_view(kind) or types.is_binary_view(kind):
+        kind = pyarrow.large_string() if types.is_string_view(kind) else pyarrow.large_binary()
+        cells = cells.cast(kind)
+    if "string" in str(kind).partition("<")[0] or "binary" in str(kind).partition("<")[0]:
+        return _arrow_categories(name, cells.dictionary_encode(), False)._replace(from_text=True)
+    if types.is_time(kind):
+        nanoseconds = cells.cast(pyarrow.time64("ns")).cast(pyarrow.int64())
+        return Clock(nanoseconds.to_numpy() / 1e9)
+    if types.is_float16(kind):
+        return cells.to_numpy()
+    return _narwhals_column(name, narwhals.from_native(cells, series_only=True))
+
+
+def _arrow_categories(name: Any, encoded: Any, ordered: bool) -> Categories:
+    if any(chunk.dictionary.null_count for chunk in encoded.chunks):  # null is not a level
+        encoded, ordered = encoded.cast(encoded.type.value_type).dictionary_encode(), False
+    encoded = encoded.unify_dictionaries().combine_chunks()
+    codes = encoded.indices.cast("int32").fill_null(MISSING_CODE).to_numpy()
+    return listed_categories(name, codes, encoded.dictionary.to_pylist(), ordered)
 
 
 def _narwhals_column(name: str, series: Any) -> RawColumn:
@@ -177,9 +177,11 @@ def _narwhals_column(name: str, series: Any) -> RawColumn:
 
     dtype = series.dtype
     if dtype in (nw.String, nw.Categorical, nw.Enum):
-        return _narwhals_categories(name, series)
+        return _polars_categories(series)
     if dtype == nw.Boolean:
         return Flags(series.cast(nw.Float64).to_numpy())
+    if dtype == nw.Time:
+        return Clock(series.cast(nw.Int64).to_numpy() / 1e9)
     if dtype == nw.Datetime and dtype.time_zone is not None:
         return series.dt.convert_time_zone("UTC").dt.replace_time_zone(None).to_numpy()
     if dtype in (nw.Int128, nw.UInt128) or (dtype in (nw.Int64, nw.UInt64) and series.null_count()):
@@ -192,23 +194,22 @@ def _narwhals_column(name: str, series: Any) -> RawColumn:
         return series.to_numpy()
     if series.null_count() == len(series):
         return np.full(len(series), np.nan)
-    if dtype in (nw.Object, nw.Unknown):
+    if dtype in (nw.Object, nw.Unknown, nw.Binary):
         return object_column(name, np.fromiter(series.to_list(), object))
     raise TypeError(f"column {name!r} has the type {dtype}, which a tree cannot test")
 
 
-def _narwhals_categories(name: str, series: Any) -> Categories:
+def _polars_categories(series: Any) -> Categories:
     import narwhals as nw
 
-    if series.implementation.is_pyarrow():
-        encoded = series.to_native().dictionary_encode()
-        if any(chunk.dictionary.null_count for chunk in encoded.chunks):  # null is not a level
-            encoded = encoded.cast(encoded.type.value_type).dictionary_encode()
-        encoded = encoded.unify_dictionaries().combine_chunks()
-        codes = encoded.indices.cast("int32").fill_null(MISSING_CODE).to_numpy()
-        return Categories(codes, _levels(name, encoded.dictionary.to_pylist()))
-    text = series.cast(nw.String)
-    levels = text.drop_nulls().unique().to_list()
-    codes = text.cast(nw.Enum(levels)).to_native().to_physical()
-    codes = nw.from_native(codes, series_only=True).cast(nw.Int32).fill_null(MISSING_CODE)
-    return Categories(codes.to_numpy(), levels)
+    dtype = series.dtype
+    if dtype != nw.Enum:
+        text = series.cast(nw.String)
+        series = text.cast(nw.Enum(text.drop_nulls().unique().to_list()))
+    codes = nw.from_native(series.to_native().to_physical(), series_only=True)
+    return Categories(
+        codes.cast(nw.Int32).fill_null(MISSING_CODE).to_numpy(),
+        list(series.dtype.categories),
+        ordered=dtype == nw.Enum,
+        from_text=dtype == nw.String,
+    )

@@ -9,8 +9,17 @@ from scipy.sparse import issparse
 from sklearn.exceptions import DataConversionWarning
 
 from gputree.backends.arrays import Array
-from gputree.data.columns import Categories, Flags, NamedColumns, RawColumn, column_length
-from gputree.data.frames import frame_columns, object_column, series_column
+from gputree.data.columns import (
+    Categories,
+    Clock,
+    Flags,
+    NamedColumns,
+    RawColumn,
+    column_length,
+    values_of,
+)
+from gputree.data.frames import frame_columns, series_column
+from gputree.data.objects import object_column
 from gputree.data.placement import from_dlpack, gpu_of, library_of, to_host
 
 MAX_CLASSES = 10_000
@@ -22,16 +31,18 @@ def read_vector(values: Any, what: str, n_rows: int) -> tuple[str | None, RawCol
     name, column = series_column(values, what) or _only_column(values, what)
     if column_length(column) != n_rows:
         raise ValueError(f"X has {n_rows} rows, but {what} has {column_length(column)}")
+    if isinstance(column, Clock):
+        raise TypeError(f"{what} holds times of day: convert them to numbers or text")
     return name if isinstance(name, str) else None, column
 
 
 def read_numbers(column: RawColumn, what: str) -> Array:
     """Finite float64 values."""
     if isinstance(column, Categories):
-        if any(isinstance(level, str) for level in column.levels):
+        if any(isinstance(level, str | bytes) for level in column.levels):
             raise ValueError(f"{what} must hold numbers, not text such as {column.levels[0]!r}")
         column = np.array([*column.levels, np.nan], np.float64)[column.codes]
-    values = column.values if isinstance(column, Flags) else column
+    values = values_of(column)
     if values.dtype.kind not in "fiub":
         raise ValueError(f"{what} must hold numbers, not values of type {values.dtype}")
     if gpu_of(values) is not None and values.dtype == np.float32 and _has_subnormals(values):
@@ -61,15 +72,17 @@ def read_weights(sample_weight: Any, n_rows: int) -> Array | None:
 
 
 def read_labels(column: RawColumn, kept: np.ndarray | None) -> tuple[np.ndarray, Array]:
-    """The sorted classes of the `kept` rows, and each such row's position in them as uint16."""
-    values = column if not isinstance(column, tuple) else column[0]
+    """The sorted classes of all rows, and each `kept` row's position in them as uint16."""
+    values = values_of(column)
+    if values.dtype.kind == "V":
+        raise TypeError(f"y has the type {values.dtype}, whose values cannot be classes")
+    if values.dtype.kind == "f" and values.itemsize > 8:
+        values = values.astype(np.float64)
     missing = values < 0 if isinstance(column, Categories) else None
     if values.dtype.kind in "fMm":
         missing = values != values
     if missing is not None and missing.any():
         raise ValueError(f"y contains NaN or a missing label at row {int(missing.argmax())}")
-    if kept is not None:
-        values = values[library_of(values).asarray(kept)]
     classes, labels = _distinct(values.astype(bool) if isinstance(column, Flags) else values)
     if isinstance(column, Categories):
         names = [column.levels[code] for code in classes]
@@ -81,13 +94,13 @@ def read_labels(column: RawColumn, kept: np.ndarray | None) -> tuple[np.ndarray,
     if classes.dtype.kind in "Mm":  # one unit, so that the labels of different tables match
         in_microseconds = classes.astype(f"{classes.dtype.kind}8[us]")
         classes = in_microseconds if (in_microseconds == classes).all() else classes
-    return classes, labels
+    return classes, labels if kept is None else labels[library_of(labels).asarray(kept)]
 
 
 def class_weights(class_weight: Any, classes: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """One factor per class, from "balanced" or a mapping. `counts` are rows per class."""
     if not isinstance(class_weight, Mapping):
-        return counts.sum() / (len(classes) * counts)
+        return counts.sum() / (max(np.count_nonzero(counts), 1) * np.maximum(counts, 1))
     labels = classes.tolist()
     unknown = [label for label in class_weight if label not in labels]
     if unknown and any(label not in class_weight for label in labels):

@@ -33,13 +33,27 @@ def place(arrays: Arrays, array: Array) -> Array:
 
 def from_dlpack(array: Any) -> Any:
     """Another library's array as a NumPy or CuPy one; anything else is returned as it is."""
-    if isinstance(array, np.ndarray) or not hasattr(array, "__dlpack_device__"):
+    if not hasattr(array, "__dlpack_device__"):
         return array
+    if isinstance(array, np.ndarray):
+        return array.astype(np.float32) if _is_short_float(array) else array
+    if is_torch := hasattr(array, "requires_grad"):
+        array = array.detach()
+    if _is_short_float(array):
+        array = array.float() if is_torch else array.astype("float32")
     if array.__dlpack_device__()[0] not in DLPACK_GPU_MEMORY:
         return np.from_dlpack(array)
     import cupy
 
     return array if isinstance(array, cupy.ndarray) else cupy.from_dlpack(array)
+
+
+def _is_short_float(array: Any) -> bool:
+    """Whether its type is one that NumPy lacks, all of whose values float32 holds."""
+    dtype = getattr(array, "dtype", None)
+    if isinstance(dtype, np.dtype) and dtype.isbuiltin == 1:
+        return False
+    return str(dtype).removeprefix("torch.").startswith(("bfloat16", "float8"))
 
 
 def gpu_context(index: int | None) -> AbstractContextManager[Any]:

@@ -1,7 +1,9 @@
 """Whatever a user passes as X, as a matrix or as columns."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,9 +11,11 @@ from scipy.sparse import issparse
 from sklearn.utils import check_array
 
 from gputree.backends.arrays import Array
-from gputree.data.columns import NamedColumns, RawColumn, column_length
-from gputree.data.frames import frame_columns, object_column
+from gputree.data.columns import NamedColumns, RawColumn, column_length, values_of
+from gputree.data.frames import frame_columns
+from gputree.data.objects import object_column
 from gputree.data.placement import from_dlpack, gpu_of
+from gputree.data.sparse import SparseCells
 from gputree.model import Schema
 
 MAX_ROWS = 2**31 - 1  # row numbers are 32-bit
@@ -20,7 +24,8 @@ MAX_ROWS = 2**31 - 1  # row numbers are 32-bit
 class RawTable(NamedTuple):
     n_rows: int
     given_names: list[str] | None
-    cells: Array | list[RawColumn]  # a NumPy or CuPy matrix of numbers, or its columns
+    cells: Array | list[RawColumn]  # a NumPy, CuPy or sparse matrix of numbers, or its columns
+    labels: tuple[int, ...] | None = None  # integers that label the columns, unless 0, 1, 2, ...
 
     @property
     def is_matrix(self) -> bool:
@@ -36,14 +41,20 @@ class RawTable(NamedTuple):
 
     @property
     def gpu(self) -> int | None:
-        return gpu_of(self.cells)
+        if not isinstance(self.cells, list):
+            return gpu_of(self.cells)
+        places = (gpu_of(values_of(column)) for column in self.cells)
+        return next((place for place in places if place is not None), None)
 
     def column(self, index: int) -> RawColumn:
         return self.cells[index] if isinstance(self.cells, list) else self.cells[:, index]
 
 
-def read_table(X: Any, allow_empty: bool = False) -> RawTable:
-    if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "fiub":
+def read_table(X: Any, allow_empty: bool = False, only: Sequence[str] | None = None) -> RawTable:
+    """`only` names the columns to take from a frame, in their order. The rest are not read."""
+    if only is not None:
+        table = _named_columns(X, only)
+    elif type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "fiub":
         table = RawTable(len(X), None, X)
     elif isinstance(X, RawTable):
         table = X
@@ -73,10 +84,42 @@ def check_columns(names: list[str] | None, n_features: int, schema: Schema) -> N
             raise ValueError(f"X has the column {given!r} where training had {trained!r}")
 
 
-def _from_columns(names: Sequence[Any], columns: list[RawColumn]) -> RawTable:
-    named = [isinstance(name, str) for name in names]
-    if any(named) and not all(named):
-        raise TypeError("X mixes text and other column names: make them all strings")
+def column_names(labels: Sequence[Any]) -> list[str] | None:
+    """None for integers. Tuples are written as they are in a Parquet file that pandas made."""
+    if all(isinstance(label, Integral) for label in labels):
+        return None
+    if any(isinstance(label, Integral) for label in labels):
+        raise TypeError("X mixes integer and other column names: make them all strings")
+    return [str(tuple(map(str, label)) if isinstance(label, tuple) else label) for label in labels]
+
+
+def positions_of(wanted: Sequence[str], labels: Sequence[Any]) -> list[int]:
+    """Where each wanted name is among a frame's labels."""
+    places: dict[str, list[int]] = {}
+    for position, label in enumerate(labels):
+        for name in column_names([label]) or ():
+            places.setdefault(name, []).append(position)
+    if absent := [name for name in wanted if name not in places]:
+        more = f" and {len(absent) - 5} more" if len(absent) > 5 else ""
+        raise ValueError(f"X lacks columns that training had: {repr(absent[:5])[1:-1]}{more}")
+    if repeated := [name for name in wanted if len(places[name]) > 1]:
+        raise ValueError(f"X has more than one column named {repeated[0]!r}")
+    return [places[name][0] for name in wanted]
+
+
+def _named_columns(X: Any, wanted: Sequence[str]) -> RawTable:
+    if isinstance(X, NamedColumns):
+        positions_of(wanted, list(X.columns))
+        return _from_columns(wanted, [X.columns[name] for name in wanted])
+    frame = frame_columns(X, partial(positions_of, wanted))
+    if frame is None:
+        raise TypeError(f"by_name needs a table with named columns, not a {type(X).__name__}")
+    return _from_columns(*frame)
+
+
+def _from_columns(labels: Sequence[Any], columns: list[RawColumn]) -> RawTable:
+    given_names = column_names(labels)
+    names = given_names or list(labels)
     repeated = [name for name, count in Counter(names).items() if count > 1]
     if repeated:
         raise ValueError(f"X has more than one column named {repeated[0]!r}")
@@ -88,14 +131,17 @@ def _from_columns(names: Sequence[Any], columns: list[RawColumn]) -> RawTable:
             raise TypeError(
                 f"column {name!r} has the type {column.dtype}, which a tree cannot test"
             )
-    return RawTable(max(lengths, default=0), list(map(str, names)) if all(named) else None, columns)
+    numbered = None if given_names or names == list(range(len(names))) else tuple(map(int, names))
+    return RawTable(max(lengths, default=0), given_names, columns, numbered)
 
 
 def _from_array(X: Any, allow_empty: bool) -> RawTable:
     if issparse(X):
-        raise TypeError("sparse input is not supported: pass a dense array, such as X.toarray()")
+        return RawTable(X.shape[0], None, SparseCells.read(X))
     if isinstance(X, np.ma.MaskedArray):
         X = np.ma.filled(X.astype(np.float64), np.nan)
+    if isinstance(X, Mapping):
+        raise TypeError("X is a dict: make a pandas, Polars or Arrow table of it")
     X = from_dlpack(X)
     if gpu_of(X) is not None:
         if X.ndim != 2 or X.dtype.kind not in "fiub":

@@ -1,5 +1,6 @@
 """From the columns met in training to the schema. Surveys of a table's parts can be merged."""
 
+import re
 import warnings
 from collections import Counter
 from collections.abc import Iterable
@@ -8,110 +9,120 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gputree.data.columns import (
-    MISSING_CODE,
-    Categories,
-    Flags,
-    RawColumn,
-    time_levels,
-    warn_of_lost_digits,
-)
-from gputree.data.placement import to_host
+from gputree.data.columns import Categories, RawColumn, is_blank, kind_of, warn_of_lost_digits
+from gputree.data.levels import as_categories
 from gputree.data.raw import RawTable
 from gputree.model import Column, Level, Schema
 from gputree.model.schema import Kind
+from gputree.model.times import TimeKind
 
-SMALL_CODES = 1 << 14
+MAX_COUNTED_LEVELS = 2_000_000  # per column of a table in parts, before the rare ones are pooled
+_READ_LEVELS = 100  # how many levels are read to tell what a column of text holds
+_NOT_WORDS = {
+    "dates or times": re.compile(
+        r"(\d{4}([-/.]\d\d?){2}|(\d\d?[-/.]){2}\d{4})([ T].*)?|\d\d?(:\d\d){1,2}"
+    ),
+    "numbers": re.compile(r"[-+]?[$€£]?\s?[.,]?\d[\d.,]*([eE][-+]?\d+)?\s?[%€]?"),
+}
 
 
 class ColumnSurvey(NamedTuple):
     name: str
     kind: Kind
     level_weights: Counter[Level]
+    order: tuple[Level, ...] | None = None  # all the levels, met or not, if they have an order
+    level_kind: TimeKind | None = None
+    from_text: bool = False
+    blank: bool = False
+    label: int | None = None
 
 
 def survey_columns(
     raw: RawTable, categorical_features: Any, weight: np.ndarray | None
 ) -> list[ColumnSurvey]:
     """`weight` is on the host, and a level that only rows of weight 0 hold is not met."""
-    forced = _chosen_columns(raw, categorical_features)
-    surveys = []
-    for index, name in enumerate(raw.names):
-        column = raw.column(index)
-        if index in forced or isinstance(column, Categories):
-            codes, levels = as_categories(column)
-            weights = np.bincount(codes + 1, weight, len(levels) + 1)[1:]
-            met: Counter[Level] = Counter()
-            for code in np.flatnonzero(weights).tolist():
-                met[levels[code]] += weights[code]
-            surveys.append(ColumnSurvey(name, "categorical", met))
-        else:
-            if not isinstance(column, Flags) and column.dtype.kind in "iu" and column.itemsize > 4:
-                warn_of_lost_digits(name, column)
-            surveys.append(
-                ColumnSurvey(name, "numeric" if raw.is_matrix else kind_of(column), Counter())
-            )
-    return surveys
+    forced, no_levels = _chosen_columns(raw, categorical_features), Counter[Level]()
+    plain = raw.is_matrix and not _has_long_integers(raw.cells)
+    surveys = [
+        ColumnSurvey(name, "numeric", no_levels)
+        if plain and index not in forced
+        else _survey(name, raw.column(index), index in forced, weight, raw.is_matrix)
+        for index, name in enumerate(raw.names)
+    ]
+    if raw.labels is None:
+        return surveys
+    return [each._replace(label=label) for each, label in zip(surveys, raw.labels, strict=True)]
+
+
+def merged(known: ColumnSurvey, new: ColumnSurvey) -> ColumnSurvey:
+    """One column's survey over two parts that both hold values. `known` is used up."""
+    if {known.kind, new.kind} == {"numeric", "boolean"}:
+        return known._replace(kind="numeric")
+    if known.kind != new.kind:
+        raise ValueError(
+            f"column {new.name!r} is {new.kind} here, but {known.kind} in earlier batches"
+        )
+    if known.level_weights and new.level_weights:
+        examples = next(iter(new.level_weights)), next(iter(known.level_weights))
+        check_alike(f"column {new.name!r}", *examples)
+    known.level_weights.update(new.level_weights)
+    if len(known.level_weights) > MAX_COUNTED_LEVELS:
+        raise ValueError(
+            f"column {new.name!r} has over {MAX_COUNTED_LEVELS:,} categories: leave it out if it "
+            "is an identifier"
+        )
+    if known.order not in (new.order, ()):
+        warnings.warn(
+            f"the batches do not all give column {new.name!r} the same ordered categories, so its "
+            "order is ignored. List all its categories in the type of every batch",
+            stacklevel=2,
+        )
+        known = known._replace(order=())
+    return known._replace(level_kind=new.level_kind if new.level_kind == known.level_kind else None)
+
+
+def check_alike(what: str, new: Level, known: Level) -> None:
+    if isinstance(new, str) != isinstance(known, str):
+        raise ValueError(f"{what} holds {new!r} here, but values like {known!r} in earlier batches")
 
 
 def schema_from(surveys: Iterable[ColumnSurvey], named: bool, max_levels: int) -> Schema:
     return Schema(tuple(_column(survey, max_levels) for survey in surveys), named)
 
 
-def kind_of(column: RawColumn) -> Kind:
-    if isinstance(column, Categories):
-        return "categorical"
-    if isinstance(column, Flags) or column.dtype.kind == "b":
-        return "boolean"
-    return "datetime" if column.dtype.kind == "M" else "numeric"
+def _has_long_integers(cells: Any) -> bool:
+    return cells.dtype.kind in "iu" and cells.dtype.itemsize > 4
 
 
-def as_numbers(column: RawColumn) -> np.ndarray:
-    """Times become seconds. Categories give their codes, which mean nothing outside the column."""
-    if isinstance(column, tuple):
-        return column[0]
-    if column.dtype.kind == "m":
-        return column / np.timedelta64(1, "s")
-    if column.dtype.kind != "M":
-        return column
-    whole = column.astype("datetime64[s]")  # apart from the fraction, so the unit cannot matter
-    return whole.astype(np.int64) + (column - whole) / np.timedelta64(1, "s")
-
-
-def as_categories(column: RawColumn) -> Categories:
-    if isinstance(column, Categories):
-        return column
-    values = to_host(column.values if isinstance(column, Flags) else column)
-    if kind_of(column) == "numeric" and (small := _as_small_codes(values)) is not None:
-        return small
-    known = values == values
-    distinct, inverse = np.unique(values[known], return_inverse=True)
-    codes = np.full(len(values), MISSING_CODE, np.int32)
-    codes[known] = inverse
-    if isinstance(column, Flags):
-        distinct = distinct.astype(bool)
-    return Categories(
-        codes, time_levels(distinct) if values.dtype.kind in "Mm" else distinct.tolist()
+def _survey(
+    name: str, column: RawColumn, forced: bool, weight: np.ndarray | None, of_matrix: bool
+) -> ColumnSurvey:
+    blank = not of_matrix and is_blank(column, weight)
+    if not forced and not isinstance(column, Categories):
+        if not isinstance(column, tuple) and _has_long_integers(column):
+            warn_of_lost_digits(name, column)
+        return ColumnSurvey(
+            name, "numeric" if of_matrix else kind_of(column), Counter(), blank=blank
+        )
+    codes, levels, ordered, level_kind, from_text = as_categories(column)
+    weights = np.bincount(codes + 1, weight, len(levels) + 1)[1:]
+    met: Counter[Level] = Counter()
+    for code in np.flatnonzero(weights).tolist():
+        met[levels[code]] += weights[code]
+    order = tuple(levels) if ordered and not forced and len(set(levels)) == len(levels) else None
+    return ColumnSurvey(
+        name, "categorical", met, order, level_kind, from_text and not forced, blank
     )
 
 
-def _as_small_codes(values: np.ndarray) -> Categories | None:
-    """Small whole numbers are their own codes, which spares sorting them."""
-    if values.dtype.kind not in "fiu" or not len(values):
-        return None
-    values = np.ascontiguousarray(values)
-    highest = np.fmax.reduce(values)
-    if not 0 <= np.fmin.reduce(values) <= highest < SMALL_CODES:
-        return None
-    whole = np.fmax(values, MISSING_CODE) if values.dtype.kind == "f" else values
-    codes = whole.astype(np.int32)
-    return Categories(codes, list(range(int(highest) + 1))) if (codes == whole).all() else None
-
-
 def _column(survey: ColumnSurvey, max_levels: int) -> Column:
-    name, kind, weights = survey
-    levels: list[Any] = sorted(weights)
-    pooled = len(levels) > max_levels
+    name, weights = survey.name, survey.level_weights
+    if survey.kind != "categorical":
+        return Column(name, survey.kind, blank=survey.blank, label=survey.label)
+    levels: list[Any] = list(survey.order or sorted(weights))
+    if survey.from_text:
+        _warn_unless_words(name, levels)
+    pooled = not survey.order and len(levels) > max_levels
     if pooled:
         warnings.warn(
             f"column {name!r} has {len(levels):,} categories: the {max_levels - 1:,} heaviest are "
@@ -122,10 +133,38 @@ def _column(survey: ColumnSurvey, max_levels: int) -> Column:
         levels = sorted(
             sorted(levels, key=lambda level: -np.float32(weights[level]))[: max_levels - 1]
         )
-    if any(isinstance(level, float) for level in levels):
-        whole = all(float(level).is_integer() and abs(level) < 2**63 for level in levels)
+    if not set(map(type, levels)) <= {str} and not set(map(type, levels)) <= {bool}:
+        whole = all(
+            isinstance(level, int) or (level.is_integer() and abs(level) < 2**63)
+            for level in levels
+        )
         levels = list(map(int if whole else float, levels))
-    return Column(name, kind, tuple(levels), pooled)
+    return Column(
+        name,
+        "ordered" if survey.order else "categorical",
+        tuple(levels),
+        pooled,
+        level_kind=survey.level_kind,
+        blank=survey.blank,
+        label=survey.label,
+    )
+
+
+def _warn_unless_words(name: str, levels: list[str]) -> None:
+    """Text is never converted, since postcodes look just like amounts."""
+    some = levels[:: len(levels) // _READ_LEVELS + 1]
+    for what, pattern in _NOT_WORDS.items():
+        found = [level for level in some if pattern.fullmatch(level.strip())]
+        if len(found) > max(len(some) / 2, 2):
+            odd = next((level for level in levels if not pattern.fullmatch(level.strip())), None)
+            warnings.warn(
+                f"column {name!r} holds {what} as text, such as {found[0]!r}"
+                + ("" if odd is None else f" (but also {odd[:40]!r})")
+                + ", so each is a category and their order is lost. Convert the column, or list "
+                "it in categorical_features if its values are codes",
+                stacklevel=2,
+            )
+            return
 
 
 def _chosen_columns(raw: RawTable, chosen: Any) -> set[int]:

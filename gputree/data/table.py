@@ -1,38 +1,46 @@
 """A table under a schema: every cell a float, handed out in blocks."""
 
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from gputree.backends.arrays import HOST, Array, Arrays
-from gputree.data.columns import Categories, RawColumn, is_blank
+from gputree.data.columns import Categories, RawColumn, as_numbers, is_blank, kind_of
+from gputree.data.levels import as_categories, codes_under
 from gputree.data.placement import library_of, place, to_host
 from gputree.data.raw import RawTable
-from gputree.data.survey import as_categories, as_numbers, kind_of
+from gputree.data.sparse import SparseCells
 from gputree.model import Column, Schema
 
 HOST_BLOCK_CELLS = 1 << 21
 DEVICE_BLOCK_CELLS = 1 << 26
 # A block that needs no copy only has to be short enough for Ctrl-C to be heard.
 IN_PLACE_BLOCK_CELLS = 1 << 25
+_HELD = {"datetime": "dates", "duration": "durations", "time": "times of day"}
 _FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
 
 
 @dataclass(frozen=True)
 class Table:
     schema: Schema
-    cells: Array | list[Array]  # a NumPy or CuPy matrix, or its columns; never written to
+    cells: Array | list[Array]  # a NumPy, CuPy or sparse matrix, or its columns; never written to
     selection: np.ndarray | None = None  # the rows of `cells` that the table consists of
 
     @classmethod
     def encode(cls, raw: RawTable, schema: Schema) -> "Table":
         if raw.is_matrix and not schema.has_categories:
             return cls(schema, raw.cells)
-        if not raw.is_matrix:
-            for index, column in enumerate(schema.columns):
-                _check_dates(raw.column(index), column)
-        return cls(schema, [_numbers(raw.column(j), c) for j, c in enumerate(schema.columns)])
+        if isinstance(raw.cells, SparseCells):
+            coded = {
+                j: partial(_numbers, raw, j, c) for j, c in enumerate(schema.columns) if c.coded
+            }
+            return cls(schema, raw.cells.with_columns(coded))
+        if not raw.is_matrix and raw.given_names is None:
+            _check_labels(raw, schema)
+        return cls(schema, [_numbers(raw, j, column) for j, column in enumerate(schema.columns)])
 
     @property
     def n_rows(self) -> int:
@@ -47,6 +55,12 @@ class Table:
     def take(self, rows: np.ndarray) -> "Table":
         """These rows; nothing is copied until it is read."""
         return replace(self, selection=rows if self.selection is None else self.selection[rows])
+
+    def features(self, chosen: slice) -> "Table":
+        """These columns alone."""
+        cells = self.cells[chosen] if isinstance(self.cells, list) else self.cells[:, chosen]
+        schema = Schema(self.schema.columns[chosen], self.schema.named)
+        return Table(schema, cells, self.selection)
 
     def column(self, arrays: Arrays, feature: int) -> Array:
         """One feature as float32 or float64, possibly strided."""
@@ -74,7 +88,7 @@ class Table:
     def _block_cells(self, arrays: Arrays) -> int:
         in_place = (
             self.selection is None
-            and not isinstance(self.cells, list)
+            and not isinstance(self.cells, list | SparseCells)
             and self.cells.dtype in _FLOATS
             and library_of(self.cells) is arrays.native
         )
@@ -85,6 +99,8 @@ class Table:
     def _rows(self, cells: Array, rows: slice) -> Array:
         if self.selection is None:
             return cells[rows]
+        if isinstance(cells, SparseCells):
+            return cells[self.selection[rows]]
         chosen = library_of(cells).asarray(self.selection[rows])
         # `take` is the faster, but first copies an array that is not contiguous.
         return cells.take(chosen, axis=0) if cells.flags.c_contiguous else cells[chosen]
@@ -96,42 +112,61 @@ def _float_type(dtype: np.dtype) -> np.dtype:
 
 
 def _as_floats(cells: Array) -> Array:
+    if isinstance(cells, SparseCells):
+        return cells.dense(_float_type(cells.dtype))
     usable = cells.dtype in _FLOATS and getattr(cells.flags, "aligned", True)
     return cells if usable else cells.astype(_float_type(cells.dtype))
 
 
-def _numbers(raw: RawColumn, column: Column) -> Array:
-    if column.categorical:
-        return _codes(as_categories(raw), column)
+def _numbers(table: RawTable, index: int, column: Column) -> Array:
+    raw = table.column(index)
+    if column.coded and (column.levels or not column.blank):
+        return codes_under(column, raw)
+    if column.blank and (column.coded or kind_of(raw) != column.kind):  # no tree tests it
+        return np.full(table.n_rows, np.nan, np.float32)
     if isinstance(raw, Categories):
-        text = [level for level in raw.levels if isinstance(level, str)]
-        if text and (raw.codes >= 0).any():
-            raise ValueError(
-                f"column {column.name!r} was {column.kind} in training, but now holds text such "
-                f"as {raw.levels[raw.codes.max()]!r}"
-            )
-        return np.array([*([] if text else raw.levels), np.nan], np.float64)[raw.codes]
+        return _numeric_levels(as_categories(raw), column)
+    if not table.is_matrix:
+        _check_times(kind_of(raw), raw, column)
     return as_numbers(raw)
 
 
-def _check_dates(raw: RawColumn, column: Column) -> None:
-    """Dates and numbers cannot stand for each other: nothing tells the numbers' unit."""
-    kinds = kind_of(raw), column.kind
-    if kinds.count("datetime") == 1 and "categorical" not in kinds and not is_blank(raw):
-        found = "dates" if kinds[0] == "datetime" else "numbers"
+def _numeric_levels(raw: Categories, column: Column) -> np.ndarray:
+    """The values of categories, for a column that was not categorical in training."""
+    if is_blank(raw):
+        return np.full(len(raw.codes), np.nan)
+    example = raw.levels[raw.codes.max()]
+    if isinstance(example, str) and raw.level_kind is None:
         raise ValueError(
-            f"column {column.name!r} was {column.kind} in training, but now holds {found}"
+            f"column {column.name!r} was {column.kind} in training, but now holds text such "
+            f"as {example!r}"
         )
+    _check_times(raw.level_kind or "numeric", raw, column)
+    listed = Column(column.name, "ordered", tuple(raw.levels), level_kind=raw.level_kind)
+    return np.array([*listed.level_values, np.nan], np.float64)[raw.codes]
 
 
-def _codes(given: Categories, column: Column) -> np.ndarray:
-    if column.levels and (given.codes >= 0).any():
-        example = given.levels[given.codes.max()]
-        if isinstance(example, str) != isinstance(column.levels[0], str):
-            raise ValueError(
-                f"column {column.name!r} had categories such as {column.levels[0]!r} in training, "
-                f"but now holds {example!r}"
-            )
-    code_of, other = column.code_of, len(column.levels)
-    lookup = [code_of.get(level, other) for level in given.levels]
-    return np.array([*lookup, np.nan], np.float32).take(given.codes)
+def _check_times(kind: str, raw: RawColumn, column: Column) -> None:
+    """Times and numbers cannot stand for each other: nothing tells the numbers' unit."""
+    if kind == column.kind or not {kind, column.kind} & _HELD.keys() or is_blank(raw):
+        return
+    if (column.kind, kind) == ("numeric", "duration"):  # as version 1 of the format has them
+        return
+    found = _HELD.get(kind, "numbers")
+    message = f"column {column.name!r} was {column.kind} in training, but now holds {found}"
+    if kind != "numeric" or column.kind == "datetime":
+        raise ValueError(message)
+    warnings.warn(f"{message}, which are taken as seconds", stacklevel=2)
+
+
+def _check_labels(raw: RawTable, schema: Schema) -> None:
+    """Integers are no names, as in scikit-learn, but the same ones in a new order are a slip."""
+    given = list(raw.labels or range(raw.n_features))
+    trained = [j if c.label is None else c.label for j, c in enumerate(schema.columns)]
+    if given != trained and not schema.named and sorted(given) == sorted(trained):
+        here, there = next(pair for pair in zip(given, trained, strict=True) if pair[0] != pair[1])
+        warnings.warn(
+            f"X has the column {here} where training had {there}, and columns labelled with "
+            "integers are taken by position: put them in the order of training",
+            stacklevel=2,
+        )

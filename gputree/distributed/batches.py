@@ -10,13 +10,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gputree.backends.arrays import Array
-from gputree.data.columns import Categories, Flags, RawColumn, is_blank
+from gputree.data.columns import Categories, RawColumn, is_blank, values_of
 from gputree.data.dataset import Dataset, Outcomes
 from gputree.data.fixed_point import Extent
 from gputree.data.hashing import lots
 from gputree.data.outcomes import read_vector, read_weights
 from gputree.data.placement import gpu_of, library_of, to_host
 from gputree.data.raw import RawTable, read_table
+from gputree.data.sparse import SparseCells
 from gputree.data.survey import ColumnSurvey, survey_columns
 from gputree.model import Schema
 
@@ -126,6 +127,8 @@ def survey_batch(
 def checksum(raw: RawTable, batch: Batch) -> bytes:
     """A digest of the cells at the speed of memory. It notices accidents, not forgeries."""
     columns: list[Any] = [raw.cells] if raw.is_matrix else list(raw.cells)
+    if isinstance(raw.cells, SparseCells):
+        columns = [getattr(raw.cells.by_row, part) for part in ("data", "indices", "indptr")]
     columns.append(read_vector(batch.y, "y", raw.n_rows)[1])
     if batch.weight is not None:
         columns.append(read_weights(batch.weight, raw.n_rows))
@@ -140,7 +143,7 @@ def _plain(column: RawColumn) -> Array:
     if isinstance(column, Categories):  # by level, as codes may be handed out in any order
         keys = [zlib.crc32(ascii(level).encode()) for level in column.levels]
         return np.array([*keys, 0], np.uint32).take(column.codes)
-    return column.values if isinstance(column, Flags) else column
+    return values_of(column)
 
 
 def _word_sums(array: Array) -> list[Array]:

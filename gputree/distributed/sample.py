@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from gputree.data.columns import as_numbers
 from gputree.data.dataset import Outcomes
 from gputree.data.raw import RawTable
 from gputree.data.sampling import sample_level, sampled_rows
-from gputree.data.survey import as_numbers
 from gputree.data.table import Table
 from gputree.model import Column, Schema
 
@@ -30,7 +30,7 @@ class StreamSample:
             held = sampled_rows(self._level, 0, first)
             self._blocks = [self.block()[np.searchsorted(held, sampled_rows(level, 0, first))]]
         self._level = level
-        # Categories need no sample, so they can be left unread before the schema is known.
+        # Unordered categories need no sample, so their codes can wait for the schema.
         cells = raw.cells if raw.is_matrix else [as_numbers(column) for column in raw.cells]
         table = Table(Schema(tuple(map(Column, raw.names)), named=False), cells, outcomes.kept)
         self._blocks.append(sample_of(table, first, self._n_rows))

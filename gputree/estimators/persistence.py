@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 import gputree
+from gputree.estimators.parameters import check_parameters
 from gputree.model import file_format
 
 # A file can name only these. Each has its way to combine trees, and classes or not.
@@ -30,6 +31,7 @@ def save(estimator: Any, path: str | os.PathLike[str]) -> None:
     if not names or not isinstance(estimator, getattr(gputree, names[0])):
         raise TypeError(f"only gputree estimators can be saved, not {type(estimator).__name__}")
     check_is_fitted(estimator, "model_")
+    check_parameters(estimator, estimator._rules)  # or `load` would refuse the file
     parameters = {
         name: getattr(estimator, name) for name in getattr(gputree, names[0])().get_params()
     }
@@ -59,10 +61,15 @@ def load(path: str | os.PathLike[str]) -> Any:
             "the file may come from a newer release"
         )
     estimator.set_params(**contents.parameters)
+    try:
+        check_parameters(estimator, estimator._rules)
+    except ValueError as error:
+        raise ValueError(f"{path} is a damaged model file: {error}") from None
     for attribute, value in contents.attributes.items():
         if not _is_extra_attribute(attribute) or not isinstance(value, _PLAIN):
             raise ValueError(f"{path} is a damaged model file: it sets {attribute!r}")
-        vars(estimator)[attribute] = value
+        if not hasattr(type(estimator), attribute):  # which works it out from the model
+            vars(estimator)[attribute] = value
     # Last, so that whatever follows from the checked model overrides the file's word.
     estimator._adopt(model)
     return estimator

@@ -1,7 +1,10 @@
 """Python and NumPy values as strict JSON, and back, without running any code."""
 
+import datetime
 import math
 import re
+from collections.abc import Collection, Mapping
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -64,8 +67,13 @@ def decode_items(items: Any, dtype: Any, what: str) -> np.ndarray:
 
 
 def encode(value: Any) -> Any:
-    """What JSON lacks becomes an object whose one key says what it is."""
+    """What JSON lacks becomes an object whose one key says what it is.
+
+    Other libraries' collections, such as a pandas Index, come back as lists and dicts.
+    """
     if isinstance(value, np.ndarray):
+        if value.dtype.kind == "T" or (value.dtype.kind == "f" and value.itemsize > 8):
+            value = value.astype(object if value.dtype.kind == "T" else np.float64)
         dtype = value.dtype.newbyteorder("<").str
         if not _DTYPE.fullmatch(dtype):
             raise TypeError(f"an array of {value.dtype} cannot be saved")
@@ -84,12 +92,24 @@ def encode(value: Any) -> Any:
         return {"set": encode(sorted(value, key=repr))}
     if isinstance(value, range):
         return {"range": [value.start, value.stop, value.step]}
-    if isinstance(value, dict):
+    if isinstance(value, Mapping):
         return {"dict": [[encode(key), encode(item)] for key, item in value.items()]}
     if isinstance(value, np.random.RandomState):
         state = value.get_state(legacy=False)
         if state["bit_generator"] == "MT19937":
             return {"random_state": encode(list(value.get_state())[1:])}
+    if isinstance(value, bytes):
+        return encode(np.bytes_(value))
+    if isinstance(value, datetime.date):
+        return encode(np.datetime64(value))
+    if isinstance(value, datetime.timedelta):
+        return encode(np.timedelta64(value))
+    if isinstance(value, Real):
+        return encode(float(value))
+    if hasattr(value, "__array__"):
+        return encode(np.asarray(value).tolist())
+    if isinstance(value, Collection):
+        return encode(list(value))
     raise TypeError(f"a value of type {type(value).__name__} cannot be saved")
 
 

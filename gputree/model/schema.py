@@ -32,6 +32,8 @@ class Column:
     pooled: bool = False  # training met more levels than it kept, and treated the rest as one
     # Set if the levels stand for times: ISO text for datetimes, and otherwise seconds.
     level_kind: TimeKind | None = optional(None, among(*TIME_KINDS))
+    blank: bool = optional(False, bool)  # it had no value in training, so its kind says nothing
+    label: int | None = optional(None, int)  # the integer that a frame had in place of a name
     had_missing: bool = optional(False, bool)  # training is known to have met a missing value
 
     @property
@@ -46,7 +48,23 @@ class Column:
 
     @cached_property
     def code_of(self) -> dict[Level, int]:
-        return {level: code for code, level in enumerate(self.levels)}
+        """The code of each level, and of its `aliases`."""
+        return {level: code for code, level in enumerate(self.levels)} | self.aliases
+
+    @cached_property
+    def aliases(self) -> dict[Level, int]:
+        """Codes for what fractional levels become in another float width.
+
+        The level 0.1 also matches float32's 0.10000000149011612, and the other way round.
+        """
+        if not self.levels or not isinstance(self.levels[0], float) or self.level_kind:
+            return {}
+        found: dict[Level, set[int]] = {}
+        for code, level in enumerate(self.levels):
+            for value in _in_other_widths(float(level)):
+                found.setdefault(value, set()).add(code)
+        own = set(self.levels)
+        return {v: min(codes) for v, codes in found.items() if len(codes) == 1 and v not in own}
 
     @cached_property
     def level_values(self) -> tuple[Level, ...]:
@@ -61,6 +79,14 @@ class Column:
         if self.level_kind is None or self.level_kind == "datetime":
             return tuple(map(str, self.levels))
         return tuple(time_text(self.level_kind, float(level)) for level in self.levels)
+
+
+def _in_other_widths(level: float) -> list[float]:
+    if level.is_integer() or not abs(level) < 2**23:
+        return []
+    single = np.float32(level)
+    values = [float(single), float(str(single))] if float(single) == level else [float(single)]
+    return [value for value in values if not value.is_integer()]
 
 
 @dataclass(frozen=True)

@@ -75,7 +75,7 @@ def test_every_library_gives_the_same_model(library):
         "boolean",
         "datetime",
         "datetime",
-        "numeric",
+        "duration",
     ]
     X, labels = as_library(library, table, y)
     assert DecisionTreeClassifier().fit(X, labels).model_.same_as(expected.model_)
@@ -145,7 +145,7 @@ BAD_FITS = [
     ({"X": X3.assign(a=[[1], [2], [3]])}, "column 'a' holds list"),
     ({"X": X3.assign(a=1j)}, "column 'a' has the type complex"),
     ({"X": X3.set_axis(["a", "a"], axis=1)}, "more than one column named 'a'"),
-    ({"X": sparse.eye(3)}, "sparse"),
+    ({"X": sparse.eye(3) * 1j}, "real numbers"),
     ({"X_val": X3}, "given together"),
     ({"X_val": X3[["b", "a"]], "y_val": Y3}, "X_val.*column 'b' where training had 'a'"),
 ]

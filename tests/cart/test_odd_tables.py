@@ -32,8 +32,8 @@ def as_read(X):
         (pd.arrays.SparseArray([False, False, True, True]), "boolean", Y),
         (DAYS.to_period("D"), "datetime", DAY_SECONDS),
         (pd.Series(list(DAYS.to_numpy()), dtype=object), "datetime", DAY_SECONDS),
-        (pd.Series(map(datetime.timedelta, range(4)), dtype=object), "numeric", DAY_SECONDS),
-        (pd.Series(list(np.arange(4).astype("m8[D]")), dtype=object), "numeric", DAY_SECONDS),
+        (pd.Series(map(datetime.timedelta, range(4)), dtype=object), "duration", DAY_SECONDS),
+        (pd.Series(list(np.arange(4).astype("m8[D]")), dtype=object), "duration", DAY_SECONDS),
     ],
 )
 def test_rare_pandas_types(values, kind, numbers):

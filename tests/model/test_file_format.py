@@ -119,8 +119,8 @@ def test_a_failed_save_leaves_the_earlier_file(path):
     model = gputree.DecisionTreeClassifier().fit(X, Y)
     model.save(path)
     earlier = path.read_bytes()
-    with pytest.raises(ValueError, match="cannot save class_weight"):
-        model.set_params(class_weight=object()).save(path)
+    with pytest.raises(ValueError, match="cannot save monotonic_cst"):
+        model.set_params(monotonic_cst=object()).save(path)
     assert [file.read_bytes() for file in path.parent.iterdir()] == [earlier]
 
 
@@ -151,6 +151,7 @@ def test_other_files_are_refused(contents, path):
         ({"estimator": "load"}, "which this gputree does not have"),
         ({"estimator": "DecisionTreeRegressor"}, "not those of a DecisionTreeRegressor"),
         ({"parameters": {"colour": 1}}, "newer release"),
+        ({"parameters": {"n_jobs": "4"}}, "damaged model file: The 'n_jobs' parameter"),
         ({"attributes": {"predict": 1}}, "it sets 'predict'"),
         ({"trees": []}, "no trees"),
         ({"combine": "sum"}, "baseline"),
