@@ -15,6 +15,7 @@ from gputree.data.columns import (
     warn_of_lost_digits,
 )
 from gputree.data.objects import listed_categories, object_column
+from gputree.data.placement import from_dlpack, to_host
 
 
 def is_a(value: Any, library: str, kind: str) -> bool:
@@ -53,6 +54,13 @@ def series_column(series: Any, what: str) -> tuple[Any, RawColumn] | None:
         native = narwhals.from_native(series, series_only=True)
         return series.name or None, _narwhals_column(what, native)
     return None
+
+
+def on_host(values: Any) -> Any:
+    """A tensor or a GPU's array or series as something that NumPy reads. Others stay as they are."""
+    if is_a(values, "cudf", "Series"):
+        return values.to_arrow()
+    return values if is_a(values, "pyarrow", "Array") else to_host(from_dlpack(values))
 
 
 def _unread_columns(frame: Any) -> tuple[list[Any], list[Any], Any] | None:

@@ -12,6 +12,7 @@ import numpy as np
 from gputree.data.columns import Categories, RawColumn, is_blank, kind_of, warn_of_lost_digits
 from gputree.data.levels import as_categories
 from gputree.data.raw import RawTable
+from gputree.data.sparse import SparseCells
 from gputree.model import Column, Level, Schema
 from gputree.model.schema import Kind
 from gputree.model.times import TimeKind
@@ -41,6 +42,8 @@ def survey_columns(
     raw: RawTable, categorical_features: Any, weight: np.ndarray | None
 ) -> list[ColumnSurvey]:
     """`weight` is on the host, and a level that only rows of weight 0 hold is not met."""
+    if isinstance(raw.cells, SparseCells):
+        raw.cells.check_trainable()
     forced, no_levels = _chosen_columns(raw, categorical_features), Counter[Level]()
     plain = raw.is_matrix and not _has_long_integers(raw.cells)
     surveys = [

@@ -1,5 +1,6 @@
 """What all estimators share: checking input, choosing a backend, predicting and saving."""
 
+import inspect
 import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
@@ -17,9 +18,10 @@ from gputree.backends.arrays import Array
 from gputree.backends.contract.kernels import Kernels
 from gputree.data.columns import NamedColumns
 from gputree.data.dataset import Dataset, Outcomes
+from gputree.data.frames import on_host
 from gputree.data.outcomes import read_labels, read_vector, read_weights
-from gputree.data.placement import from_dlpack, gpu_context, library_of, to_gpu, to_host
-from gputree.data.raw import RawTable, check_columns, read_table
+from gputree.data.placement import gpu_context, library_of, to_gpu, to_host
+from gputree.data.raw import RawTable, check_columns, positions_of, read_table
 from gputree.data.survey import schema_from, survey_columns
 from gputree.data.table import Table
 from gputree.distributed.stream import Stream
@@ -106,11 +108,19 @@ class TreeEstimator(BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
         return "model_" in vars(self)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A pickle from an earlier release lacks the parameters that were added since."""
+        parameters = inspect.signature(type(self)).parameters.values()
+        defaults = {
+            each.name: each.default for each in parameters if each.default is not each.empty
+        }
+        super().__setstate__(defaults | state)
 
     def _keep_parameters(self, arguments: Mapping[str, Any]) -> None:
         """Store a constructor's `locals()` unchanged, as scikit-learn asks."""
@@ -220,14 +230,18 @@ class TreeEstimator(BaseEstimator):
             raise NotFittedError(f"this {type(self).__name__} is not fitted yet: call fit first")
         return self._predictor
 
-    def _predict(self, X: Any, compute: Callable[[Kernels, Table], Array]) -> Array:
+    def _predict(
+        self, X: Any, compute: Callable[[Kernels, Table], Array], by_name: bool = False
+    ) -> Array:
         """What `compute` gives for X, on the GPU if X is there and otherwise on the host."""
         if parts.is_dask(X):
-            return parts.predict_lazily(self, X, partial(TreeEstimator._predict, compute=compute))
-        predictor, raw = self._fitted(), read_table(X)
+            method = partial(TreeEstimator._predict, compute=compute)
+            return parts.predict_lazily(self, self._lazily_named(X) if by_name else X, method)
+        predictor = self._fitted()
         schema = predictor.model.schema
+        raw = read_table(X, only=self._names() if by_name else None)
         if raw.n_features != len(schema.columns) or raw.given_names != schema.given_names:
-            if isinstance(X, NamedColumns):
+            if isinstance(X, NamedColumns) or (raw.given_names and not hasattr(X, "columns")):
                 check_columns(raw.given_names, raw.n_features, schema)
             else:  # scikit-learn's own errors and warnings
                 named_alike = raw.given_names is not None
@@ -241,26 +255,42 @@ class TreeEstimator(BaseEstimator):
             result = compute(kernels, Table.encode(raw, schema))
             return arrays.get(result) if gpu is None else to_gpu(arrays.unwrap(result), gpu)
 
+    def _names(self) -> list[str]:
+        schema = self._fitted().model.schema
+        if not schema.named:
+            raise ValueError("by_name cannot serve a model trained on columns without names")
+        return schema.names
+
+    def _lazily_named(self, X: Any) -> Any:
+        labels = list(getattr(X, "columns", ()))
+        return X[[labels[position] for position in positions_of(self._names(), labels)]]
+
 
 class Classifier(ClassifierMixin, TreeEstimator):
     _classifies = True
 
-    def predict(self, X: Any) -> Array:
-        """The most probable class of each row; the first in `classes_` on a tie."""
+    def predict(self, X: Any, *, by_name: bool = False) -> Array:
+        """The most probable class of each row; the first in `classes_` on a tie.
+
+        With `by_name`, here and in the other methods that predict, a frame may hold the columns
+        of training in any order, among others.
+        """
         if parts.is_dask(X):
-            return parts.predict_lazily(self, X, Classifier.predict)
-        labels = self._predict(X, self._fitted().labels)
+            return parts.predict_lazily(
+                self, self._lazily_named(X) if by_name else X, Classifier.predict
+            )
+        labels = self._predict(X, self._fitted().labels, by_name)
         if self.classes_.dtype.kind not in "fiub" or isinstance(labels, np.ndarray):
             return self.classes_.take(to_host(labels))
         with labels.device:
             return library_of(labels).asarray(self.classes_)[labels]
 
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: Any, *, by_name: bool = False) -> Array:
         """(rows, classes), in the order of `classes_`."""
-        return self._predict(X, self._fitted().scores)
+        return self._predict(X, self._fitted().scores, by_name)
 
-    def predict_log_proba(self, X: Any) -> Array:
-        probabilities = self.predict_proba(X)
+    def predict_log_proba(self, X: Any, *, by_name: bool = False) -> Array:
+        probabilities = self.predict_proba(X, by_name=by_name)
         with np.errstate(divide="ignore"):
             return np.log(probabilities)
 
@@ -278,8 +308,8 @@ class Classifier(ClassifierMixin, TreeEstimator):
 class Regressor(RegressorMixin, TreeEstimator):
     _classifies = False
 
-    def predict(self, X: Any) -> Array:
-        return self._predict(X, self._fitted().scores)[:, 0]
+    def predict(self, X: Any, *, by_name: bool = False) -> Array:
+        return self._predict(X, self._fitted().scores, by_name)[:, 0]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The coefficient of determination, R2."""
@@ -288,11 +318,7 @@ class Regressor(RegressorMixin, TreeEstimator):
 
 
 def _on_host(*arrays: Any) -> list[Any]:
-    on_gpu = "__cuda_array_interface__"
-    return [
-        to_host(from_dlpack(array)) if hasattr(array, on_gpu) else array
-        for array in parts.in_memory(*arrays)
-    ]
+    return list(map(on_host, parts.in_memory(*arrays)))
 
 
 def _shares(amounts: np.ndarray) -> np.ndarray:

@@ -149,19 +149,19 @@ class GradientBoostingClassifier(Classifier, GradientBoosting):
     ) -> None:
         self._keep_parameters(locals())
 
-    def decision_function(self, X: Any) -> Array:
+    def decision_function(self, X: Any, *, by_name: bool = False) -> Array:
         """The log odds of the second class, or with three or more classes a score for each."""
-        scores = self._predict(X, self._fitted().scores)
+        scores = self._predict(X, self._fitted().scores, by_name)
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: Any, *, by_name: bool = False) -> Array:
         """(rows, classes), in the order of `classes_`."""
         predictor = self._fitted()
 
         def compute(kernels: Kernels, table: Table) -> Array:
             return probabilities(kernels.arrays, predictor.scores(kernels, table), self.n_classes_)
 
-        return self._predict(X, compute)
+        return self._predict(X, compute, by_name)
 
     def _loss(self, source: RowSource) -> Loss:
         return Loss.of_classes(source.scales.layout.n_classes)

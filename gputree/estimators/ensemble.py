@@ -18,6 +18,6 @@ ENSEMBLE_RULES = {
 class Ensemble(TreeEstimator):
     n_estimators: int
 
-    def apply(self, X: Any) -> Array:
+    def apply(self, X: Any, *, by_name: bool = False) -> Array:
         """(rows, trees): the node where each row ends; nodes are numbered breadth-first."""
-        return self._predict(X, self._fitted().stops)
+        return self._predict(X, self._fitted().stops, by_name)

@@ -25,13 +25,13 @@ MAX_AUTO_EXACT_CELLS = 2_000_000
 class SingleTree(PostPruning, TreeEstimator):
     """A subclass implements `_grow`."""
 
-    def apply(self, X: Any) -> Array:
+    def apply(self, X: Any, *, by_name: bool = False) -> Array:
         """The node where each row ends; nodes are numbered breadth-first."""
-        return self._predict(X, self._fitted().stops)[:, 0]
+        return self._predict(X, self._fitted().stops, by_name)[:, 0]
 
-    def decision_path(self, X: Any) -> csr_matrix:
+    def decision_path(self, X: Any, *, by_name: bool = False) -> csr_matrix:
         """A sparse (rows, nodes) matrix with a 1 for each node on the way to `apply`'s."""
-        tree, node = self._tree, to_host(*in_memory(self.apply(X)))
+        tree, node = self._tree, to_host(*in_memory(self.apply(X, by_name=by_name)))
         depths = np.repeat(np.arange(len(tree.layers)), [s.stop - s.start for s in tree.layers])
         starts = offsets(depths[node] + 1)
         path, place = np.empty(starts[-1], np.int64), starts[1:] - 1
