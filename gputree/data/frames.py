@@ -57,7 +57,7 @@ def series_column(series: Any, what: str) -> tuple[Any, RawColumn] | None:
 
 
 def on_host(values: Any) -> Any:
-    """A tensor or a GPU's array or series as something that NumPy reads. Others stay as they are."""
+    """A tensor or a GPU's array or series in a form that NumPy reads. Others stay as they are."""
     if is_a(values, "cudf", "Series"):
         return values.to_arrow()
     return values if is_a(values, "pyarrow", "Array") else to_host(from_dlpack(values))
@@ -76,7 +76,7 @@ def _unread_columns(frame: Any) -> tuple[list[Any], list[Any], Any] | None:
             "a DuckDB relation has no fixed order of rows: fetch it once, with .df(), .pl() or "
             ".to_arrow_table(), and take X and y from the result"
         )
-    if not hasattr(frame, "schema"):
+    if not hasattr(type(frame), "schema"):
         return None
     if is_a(frame, "pyarrow", "RecordBatchReader"):
         frame = frame.read_all()

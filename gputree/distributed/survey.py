@@ -6,11 +6,9 @@ import numpy as np
 
 from gputree.data.fixed_point import Extent
 from gputree.data.outcomes import MAX_CLASSES
-from gputree.data.survey import ColumnSurvey, schema_from
+from gputree.data.survey import ColumnSurvey, check_alike, merged, schema_from
 from gputree.distributed.batches import BatchSurvey, naming_batch
 from gputree.model import Level, Schema
-
-MAX_LEVELS = 2_000_000  # counted per column before the rare ones are pooled
 
 
 class TableSurvey:
@@ -72,7 +70,7 @@ class TableSurvey:
         if not len(classes):
             return
         labels = classes.tolist()
-        _check_alike("y", labels[0], next(iter(self._class_counts), labels[0]))
+        check_alike("y", labels[0], next(iter(self._class_counts), labels[0]))
         self._class_counts.update(dict(zip(labels, counts.tolist(), strict=True)))
         known = classes.dtype if self._class_type is None else self._class_type
         self._class_type = np.result_type(known, classes.dtype)
@@ -83,28 +81,6 @@ class TableSurvey:
 
 
 def _merged(known: ColumnSurvey | None, new: ColumnSurvey, blank: bool) -> ColumnSurvey | None:
-    if blank:
+    if blank or new.blank:
         return known
-    if known is None:
-        return new
-    if {known.kind, new.kind} == {"numeric", "boolean"}:
-        return known._replace(kind="numeric")
-    if known.kind != new.kind:
-        raise ValueError(
-            f"column {new.name!r} is {new.kind} here, but {known.kind} in earlier batches"
-        )
-    if known.level_weights and new.level_weights:
-        examples = next(iter(new.level_weights)), next(iter(known.level_weights))
-        _check_alike(f"column {new.name!r}", *examples)
-    known.level_weights.update(new.level_weights)
-    if len(known.level_weights) > MAX_LEVELS:
-        raise ValueError(
-            f"column {new.name!r} has over {MAX_LEVELS:,} categories: leave it out if it is an "
-            "identifier"
-        )
-    return known
-
-
-def _check_alike(what: str, new: Level, known: Level) -> None:
-    if isinstance(new, str) != isinstance(known, str):
-        raise ValueError(f"{what} holds {new!r} here, but values like {known!r} in earlier batches")
+    return new if known is None else merged(known, new)
