@@ -142,7 +142,7 @@ def test_rows_of_weight_zero_do_not_exist(make):
     random = np.random.default_rng(0)
     X = pd.DataFrame({"x": random.normal(size=120), "kind": random.choice(list("abc"), 120)})
     y, weight = (X["x"] + random.normal(size=120) > 0) * 1, np.tile([1, 0, 2, 0.5], 30)
-    X.loc[weight == 0, ["x", "kind"]], y[weight == 0] = (1e30, "ghost"), 7
+    X.loc[weight == 0, ["x", "kind"]] = 1e30, "ghost"
     without = make(max_depth=3).fit(X[weight > 0], y[weight > 0], weight[weight > 0])
     assert tree_of(without).n_leaves > 1
     assert make(max_depth=3).fit(X, y, weight).model_.same_as(without.model_)

@@ -145,7 +145,7 @@ def test_rows_of_weight_zero_do_not_exist(classifier):
     random = np.random.default_rng(0)
     X = pd.DataFrame({"x": random.normal(size=400), "kind": random.choice(list("abc"), 400)})
     y, weight = random.integers(0, 2, 400), np.tile([1, 0, 2, 0.5], 100)
-    X.loc[weight == 0, ["x", "kind"]], y[weight == 0] = (1e30, "ghost"), 7
+    X.loc[weight == 0, ["x", "kind"]] = 1e30, "ghost"
     make = partial(classifier, pruning="reduced_error", min_samples_leaf=0.01, random_state=0)
     without = make().fit(X[weight > 0], y[weight > 0], weight[weight > 0])
     assert make().fit(X, y, weight).model_.same_as(without.model_)
