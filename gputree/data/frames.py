@@ -143,9 +143,10 @@ def _cudf_column(name: Any, series: Any) -> RawColumn:
     """Numbers stay on the GPU, with NaN for null. Other columns are read on the host."""
     dtype = series.dtype
     if isinstance(dtype, np.dtype) and dtype.kind in "fiub":
-        nulls_fit = dtype.kind == "f" or (dtype.kind != "b" and dtype.itemsize <= 4)
-        if nulls_fit or not series.null_count:
+        if not series.null_count:
             return series.to_cupy()
+        if dtype.kind == "f" or (dtype.kind != "b" and dtype.itemsize <= 4):
+            return series.astype(np.result_type(dtype, np.float32)).to_cupy(na_value=np.nan)
     return _arrow_column(name, series.to_arrow())
 
 

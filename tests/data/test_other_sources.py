@@ -84,8 +84,12 @@ class CudfSeries:
     def to_arrow(self):
         return self.cells
 
-    def to_cupy(self):
-        if self.dtype.kind not in "fiub" or (self.dtype.kind == "b" and self.null_count):
+    def astype(self, dtype):
+        return CudfSeries(self.cells.cast(pa.from_numpy_dtype(dtype)), self.name)
+
+    def to_cupy(self, na_value=None):
+        filled = self.dtype.kind == "f" and na_value is not None
+        if self.dtype.kind not in "fiub" or (self.null_count and not filled):
             raise ValueError(f"CuPy cannot hold this column of {self.dtype}")
         return self.cells.to_numpy(zero_copy_only=False)
 
