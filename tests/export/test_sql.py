@@ -169,6 +169,15 @@ def test_narrow_columns_widen_before_the_comparison(any_database):
     assert any_database.answers(stump(Column("x"), threshold=0.1))[0] == [1]
 
 
+@pytest.mark.parametrize("database", ["duckdb", "postgresql"], indirect=True)
+def test_dates_that_a_version_1_model_holds_as_text_categories(database):
+    model = stump(
+        Column("x", "categorical", ("2024-02-05", "2024-02-06T12:30")), levels={0: 0, 1: 1}
+    )
+    days = [datetime.datetime(2024, 2, 5), datetime.datetime(2024, 2, 6, 12, 30)]
+    assert database.answers(model, {"x": days})[1][:, 1].tolist() == [0, 1]
+
+
 def test_long_ids_stay_apart(database):
     model = stump(Column("x", "categorical", (2**60, 2**60 + 1)), levels={0: 0, 1: 1})
     found = database.answers(model, {"x": [2**60, 2**60 + 1, 2**60 + 2]})

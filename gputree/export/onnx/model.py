@@ -90,8 +90,8 @@ def _codes(op: Graph, vector: str, column: Column, missing_text: str) -> str:
             f"the categories of {column.name!r} are too large for a float64 input: fit them as text"
         )
     else:
-        keys = {"keys_tensor": np.array([*column.level_values, math.nan], np.float64)}
-    codes = np.append(np.arange(len(column.levels)), math.nan)
+        keys = {"keys_tensor": np.array([*column.level_values, *column.aliases, math.nan], float)}
+    codes = np.array([*range(len(column.levels)), *column.aliases.values(), math.nan])
     default = np.array([len(column.levels) if column.categorical else math.nan], np.float64)
     return op(
         "LabelEncoder", vector, domain=ML, values_tensor=codes, default_tensor=default, **keys

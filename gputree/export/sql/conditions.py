@@ -53,6 +53,7 @@ class ColumnTests:
     def _in(self, levels: LevelSet) -> str:
         self.tested |= levels.codes
         values = [self.column.level_values[code] for code in sorted(levels.codes)]
+        values += [alias for alias, code in self.column.aliases.items() if code in levels.codes]
         largest = sys.float_info.max
         beyond = {math.inf: f"{self.name} > {largest}", -math.inf: f"{self.name} < {-largest}"}
         tests = [test for value, test in beyond.items() if value in values]

@@ -43,7 +43,6 @@ class Dialect:
     trim: str = r"TRIM({0}, ' \t\r\n\u00a0\u202f\u3000')"
     substring: str = "SUBSTR({0}, {1}, {2})"
     try_real: str = "TRY_CAST({0} AS DOUBLE)"  # NULL unless it is a number
-    guesses_types: bool = False  # its own CSV loader turns yes and no into booleans
 
     # The `max_` figures are set safely below a parser's limits.
     fence: str = ""  # ends a step, so that the planner does not paste its columns into the next
@@ -109,7 +108,6 @@ DIALECTS = {
         exact='{0} COLLATE "C"',
         trim=r"nfc_normalize(regexp_replace({0}, "
         r"'^[\s\xa0\x{{202f}}\x{{3000}}]+|[\s\xa0\x{{202f}}\x{{3000}}]+$', '', 'g'))",
-        guesses_types=True,
         column_per_tree=True,  # its planner would hash every tree again for each + above it
     ),
     "sqlite": Dialect(
@@ -219,7 +217,7 @@ DIALECTS = {
         whole="{0}",
         instant="DATEDIFF_BIG(microsecond, CAST('1970-01-01' AS datetime2), "
         "CAST(SWITCHOFFSET(CAST({0} AS datetimeoffset), '+00:00') AS datetime2))",
-        string="CAST({0} AS nvarchar(4000)) + IIF(UNICODE(RIGHT({0}, 1)) = 32, NCHAR(9), N'')",
+        string="CAST({0} AS nvarchar(4000)) + IIF(UNICODE(RIGHT({0}, 1)) = 32, NCHAR(9), '')",
         # A text has the bytes of its own text. SQL_VARIANT_PROPERTY would refuse a varchar(max).
         is_text="CAST({0} AS varbinary(max)) IN ("
         "CAST(CAST({0} AS varchar(max)) AS varbinary(max)), "
@@ -245,7 +243,6 @@ DIALECTS = {
         is_text="TYPEOF({0}) = 'STRING'",
         exact="COLLATE({0}, '')",
         try_real="SAFE_CAST({0} AS FLOAT64)",
-        guesses_types=True,
         max_columns=10_000,
     ),
     "snowflake": Dialect(
@@ -259,7 +256,6 @@ DIALECTS = {
         flag="CAST(CAST({0} AS BOOLEAN) AS INTEGER)",
         instant="DATE_PART(EPOCH_MICROSECOND, CAST({0} AS TIMESTAMP_TZ))",
         is_text="TYPEOF(TO_VARIANT({0})) = 'VARCHAR'",
-        exact="COLLATE({0}, '')",
-        guesses_types=True,
+        exact="COLLATE({0}, 'utf8')",
     ),
 }

@@ -17,6 +17,7 @@ _TRUTH = {
     "0": ["false", "f", "no", "n", "0"],
     "1": ["true", "t", "yes", "y", "1"],
 }
+_DAY_OR_CLOCK = re.compile(r"(\d{4}-\d\d-\d\d[T ]?)?(\d\d(:\d\d){1,2})?(?<=\d)")
 _NO_LEVEL = "0.5"  # among whole numbers and booleans
 
 
@@ -134,7 +135,7 @@ class Reader:
         if self.cleans:
             text = self._let(self._trimmed())
             arms.append((self._is_among(text, self.missing_words), "NULL"))
-        if (self.cleans and syntax.is_text) or syntax.guesses_types:
+        if syntax.is_text:
             arms += self._guessed_types(text, levels)
         for spelling, level in self.cells.spellings:
             if str(level) in levels:
@@ -149,7 +150,7 @@ class Reader:
         return syntax.exact.format(_case(arms, text))
 
     def _guessed_types(self, text: str, levels: list[str]) -> list[tuple[str, str]]:
-        """The levels back from what a loader made of `yes` or `1.50`."""
+        """The levels back from what a loader made of `yes`, `1.50`, `2024-03-01` or `18:30`."""
         syntax, tests = self.dialect, {}
         for level in levels:
             for words in _TRUTH.values():
@@ -158,6 +159,10 @@ class Reader:
             with suppress(ValueError):
                 if self.cleans and abs(number := float(level)) < 2**53:
                     tests[level] = f"{syntax.try_real.format(text)} = {syntax.number(number)}"
+            if _DAY_OR_CLOCK.fullmatch(level):
+                seconds = ":00" if ":" in level else " 00:00:00"
+                spelled = level.replace("T", " ")
+                tests[level] = f"{text} IN ('{spelled}', '{spelled}{seconds}')"
         typed = f"NOT {syntax.is_text.format(self.source)}"
         return [(f"{typed} AND {test}", syntax.text(level)) for level, test in tests.items()]
 
