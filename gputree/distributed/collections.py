@@ -65,10 +65,25 @@ def _partitions(collection: Any) -> list[Any]:
     Optimised one by one, each would get a shuffle of its own, and its own grouping of files.
     """
     if not isinstance(collection, dask.array.Array):
-        return collection.to_delayed(optimize_graph=False)
+        return _narrowed(collection).to_delayed(optimize_graph=False)
     if collection.numblocks[1:] not in ((), (1,)):
         collection = collection.rechunk({1: -1})
     return collection.to_delayed(optimize_graph=False).ravel().tolist()
+
+
+def _narrowed(frame: Any) -> Any:
+    """`frame`, reading only the columns that it needs if that cannot change its partitions."""
+    if not all(map(_is_repeatable, frame.expr.walk())):
+        return frame
+    narrow = frame.simplify()
+    return narrow if narrow.npartitions == frame.npartitions else frame
+
+
+def _is_repeatable(step: Any) -> bool:
+    """Whether a step keeps to its partition and runs no function of the user's, maybe random."""
+    # By name, as Dask does not export the class.
+    blockwise = any(kind.__name__ == "Blockwise" for kind in type(step).__mro__)
+    return blockwise and not any(callable(o) and not isinstance(o, type) for o in step.operands)
 
 
 def _aligned(values: Any, what: str, X: Any) -> Any:

@@ -16,6 +16,7 @@ distributed = pytest.importorskip("distributed")
 dask = pytest.importorskip("dask")
 da = pytest.importorskip("dask.array")
 dd = pytest.importorskip("dask.dataframe")
+pq = pytest.importorskip("pyarrow.parquet")
 
 pytestmark = pytest.mark.xdist_group("dask")
 X, LABELS, Z, WEIGHT = awkward_table()
@@ -83,9 +84,41 @@ def test_columns_of_one_parquet_folder_stay_together(client, tmp_path):
     assert (estimator.decision_path(lazy[names]) != whole.decision_path(table[names])).nnz == 0
 
 
-def test_rows_in_no_fixed_order_keep_their_labels(client):
-    table = X[["count"]].assign(large=X["count"] > 4)
-    lazy = dd.from_pandas(table, npartitions=3).map_partitions(lambda rows: rows.sample(frac=1))
+def test_columns_that_are_not_used_are_not_read(client, tmp_path):
+    """The unused column is overwritten on disk, so that reading it fails."""
+    table = X[["sorted", "gappy", "count"]].assign(z=Z, unused=Z * 3)
+    dd.from_pandas(table, npartitions=4).to_parquet(tmp_path)
+    for path in tmp_path.glob("*.parquet"):
+        chunk = pq.read_metadata(path).row_group(0).column(4)
+        with path.open("r+b") as file:
+            file.seek(chunk.dictionary_page_offset)
+            file.write(b"\xff" * chunk.total_compressed_size)
+    with pytest.raises(OSError):
+        dd.read_parquet(tmp_path)["unused"].compute()
+
+    def prepared(frame):
+        frame = frame[frame["count"] > 1]
+        return frame[["sorted", "gappy"]].astype(float), frame["z"] * 2
+
+    estimator = DecisionTreeRegressor(tree_method="hist", max_depth=3)
+    whole, lazy = clone(estimator).fit(*prepared(table)), prepared(dd.read_parquet(tmp_path))
+    assert estimator.fit(*lazy).model_.same_as(whole.model_)
+    assert estimator.score(*lazy) == whole.score(*prepared(table))
+
+
+@pytest.mark.parametrize(
+    "disorder",
+    [
+        lambda rows: rows.map_partitions(lambda part: part.sample(frac=1)),
+        lambda rows: rows[rows["key"].map(lambda _: np.random.rand() < 0.5, meta=("key", bool))],
+        lambda rows: rows.shuffle("key", ignore_index=True),
+    ],
+    ids=["function", "random filter", "shuffle"],
+)
+def test_rows_in_no_fixed_order_keep_their_labels(client, disorder, tmp_path):
+    table = X[["count"]].assign(large=X["count"] > 4, key=np.arange(len(X)), unused=0)
+    dd.from_pandas(table, npartitions=3).to_parquet(tmp_path)
+    lazy = disorder(dd.read_parquet(tmp_path))
     cells, labels = lazy[["count"]], lazy["large"]
     model = DecisionTreeClassifier().fit(cells, labels)
     assert (model.get_n_leaves(), model.score(cells, labels)) == (2, 1)
