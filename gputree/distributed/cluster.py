@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import dask
 import numpy as np
 from distributed import Client, wait
 
@@ -24,11 +25,9 @@ class Cluster:
     def __init__(self, client: Client, columns_of_partitions: Sequence[Sequence[Any]]) -> None:
         """Takes the delayed partitions of X, of y and perhaps of the weights."""
         self.client = client
-        n_partitions = len(columns_of_partitions[0])
-        futures = client.compute(
-            [delayed for column in columns_of_partitions for delayed in column]
-        )
-        self.partitions = [futures[index::n_partitions] for index in range(n_partitions)]
+        # One result for all three, or Dask might keep one and recompute another in a new order.
+        together = map(dask.delayed(list), zip(*columns_of_partitions, strict=True))
+        self.partitions = client.compute(list(together))
         self._parts: list[WorkerParts] = []
 
     @property
@@ -46,13 +45,12 @@ class Cluster:
         )
 
     def parts(self, recipes: Sequence[Recipe], plan: PartPlan) -> "WorkerParts":
-        tables = [partition[0] for partition in self.partitions]
-        wait(tables)
-        holders = self.client.who_has(tables)
+        wait(self.partitions)
+        holders = self.client.who_has(self.partitions)
         bundles: dict[str | None, list[int]] = defaultdict(list)
-        for index, table in enumerate(tables):
+        for index, partition in enumerate(self.partitions):
             if recipes[index].n_rows:
-                candidates = holders.get(table.key) or [None]
+                candidates = holders.get(partition.key) or [None]
                 bundles[min(candidates, key=lambda worker: len(bundles.get(worker, ())))].append(
                     index
                 )

@@ -26,7 +26,12 @@ def cluster_of(X: Any, y: Any, sample_weight: Any = None) -> Cluster:
 
 def computed_together(*values: Any) -> list[Any]:
     """Each Dask collection in memory, with the rows of all in one order. Other values stay."""
-    lazy = [_partitions(each) if dask.is_dask_collection(each) else None for each in values]
+    # Under new keys, or one's results might linger in the cluster and meet another's fresh ones.
+    renamed = dask.delayed(_itself)
+    lazy = [
+        list(map(renamed, _partitions(each))) if dask.is_dask_collection(each) else None
+        for each in values
+    ]
     return [
         each if partitions is None else _joined(each, partitions)
         for each, partitions in zip(values, dask.compute(*lazy), strict=True)
@@ -45,6 +50,10 @@ def map_rows(X: Any, function: Callable[[Any], Any], example: np.ndarray) -> Any
         for rows, length in zip(partitions, lengths, strict=True)
     ]
     return dask.array.concatenate(blocks, allow_unknown_chunksizes=True)
+
+
+def _itself(partition: Any) -> Any:
+    return partition
 
 
 def _unless_empty(function: Callable[[Any], Any], rows: Any, example: np.ndarray) -> np.ndarray:
