@@ -9,6 +9,7 @@ from tests.support.kernel_sets import (
     GPU_REQUIRED,
     GPU_SETS,
     gpu_is_usable,
+    kernel_cases,
     kernel_set_names,
     make_arrays,
     make_kernels,
@@ -34,11 +35,7 @@ def pytest_runtest_setup(item):
         pytest.skip("needs a GPU")
 
 
-def cases(names):
-    return [pytest.param(name, marks=[pytest.mark.gpu] * (name in GPU_SETS)) for name in names]
-
-
-@pytest.fixture(params=cases(kernel_set_names()))
+@pytest.fixture(params=kernel_cases(kernel_set_names()))
 def kernels(request):
     """Each kernel set in turn. Choose some with `parametrize("kernels", [...], indirect=True)`."""
     if request.param in GPU_SETS and not gpu_is_usable():
@@ -46,7 +43,9 @@ def kernels(request):
     return make_kernels(request.param)
 
 
-@pytest.fixture(params=cases(name for name in kernel_set_names() if name in ("emulated", "cuda")))
+@pytest.fixture(
+    params=kernel_cases(name for name in kernel_set_names() if name in ("emulated", "cuda"))
+)
 def cuda_runtime(request):
     """The emulator, and the real runtime where there is a GPU."""
     return make_arrays(request.param)

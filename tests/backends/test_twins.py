@@ -14,6 +14,7 @@ from gputree.backends.contract.statistics import Criterion, Layout
 from gputree.backends.generic.kernels import GenericKernels
 from tests.backends import cases
 from tests.backends.cases import LAYOUTS, SEARCHES, case_name
+from tests.support.kernel_sets import other_kernel_sets
 
 ORACLE = GenericKernels(HOST)
 SIZES = [700, 1, 2, 3, 5, 9, 17, 33, 64, 130, 257]
@@ -79,6 +80,7 @@ def built_and_subtracted(kernels, table):
     ("sizes", "n_features", "weight_bits", "shuffled"),
     [(SIZES, 11, 20, True), ([5000], 4, 41, False), ([300, 40], 70, 2, True), ([90], 1, 33, True)],
 )
+@other_kernel_sets
 def test_histograms(kernels, layout, sizes, n_features, weight_bits, shuffled):
     rng = np.random.default_rng(3)
     table = cases.random_table(rng, layout, sizes, n_features, weight_bits, shuffled)
@@ -86,6 +88,7 @@ def test_histograms(kernels, layout, sizes, n_features, weight_bits, shuffled):
 
 
 @pytest.mark.parametrize("layout", LAYOUTS[:4], ids=case_name)
+@other_kernel_sets
 def test_histograms_of_a_crowded_cell(kernels, layout):
     """More rows of the greatest weight than a narrow counter holds."""
     table = cases.random_table(np.random.default_rng(4), layout, [140_000], 3, 41, False)
@@ -171,6 +174,7 @@ def test_partition(kernels, sizes):
 
 
 @pytest.mark.parametrize("weighted", [False, True])
+@other_kernel_sets
 def test_spread(kernels, weighted):
     rng = np.random.default_rng(7)
     table = cases.random_table(rng, Layout(0, weighted), [*SIZES, 40_000])
@@ -196,6 +200,7 @@ def test_spread(kernels, weighted):
     ],
     ids=["numeric", "multiway", "multiclass-boosting", "stopping", "one-row"],
 )
+@other_kernel_sets
 def test_traversal(kernels, dtype, order, n_rows, n_levels, splits, width, n_outputs, stops):
     rng, arrays = np.random.default_rng(8), kernels.arrays
     seen = cases.rows_to_predict(rng, max(n_rows, 50), n_levels, dtype)

@@ -12,6 +12,7 @@ from sklearn.base import clone
 from gputree import DecisionTreeClassifier, DecisionTreeRegressor
 from gputree.backends.generic.kernels import GenericKernels
 from tests.cart.brute_force import all_splits, gain
+from tests.support.kernel_sets import other_kernel_sets
 
 CRITERIA = ["gini", "entropy", "gain_ratio", "squared_error"]
 
@@ -108,6 +109,7 @@ def test_a_node_pure_enough_is_a_leaf():
 
 
 @pytest.mark.parametrize("criterion", CRITERIA)
+@other_kernel_sets
 def test_every_kernel_set_grows_the_same_tree(kernels, use_kernels, criterion):
     X, y, weight = table(4, 2600, criterion, n_values=300)
     weight = None if criterion == "gini" else weight

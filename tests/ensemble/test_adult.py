@@ -6,6 +6,7 @@ from sklearn import ensemble
 from sklearn.metrics import roc_auc_score
 
 import gputree
+from tests.support.kernel_sets import import_or_skip_outside_ci
 
 pd = pytest.importorskip("pandas")
 
@@ -24,7 +25,7 @@ def scores(model, X, y, n_train):
 
 
 def test_boosting_scores_as_lightgbm_does(adult):
-    lightgbm = pytest.importorskip("lightgbm")
+    lightgbm = import_or_skip_outside_ci("lightgbm")
     theirs = scores(lightgbm.LGBMClassifier(n_jobs=1, verbose=-1), *adult)
     assert (scores(gputree.GradientBoostingClassifier(), *adult) > theirs - 0.003).all()
 

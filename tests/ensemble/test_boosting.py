@@ -7,6 +7,7 @@ from sklearn.metrics import log_loss, mean_pinball_loss, mean_squared_error
 
 from gputree import GradientBoostingClassifier, GradientBoostingRegressor
 from gputree.ensemble.boosting.state import TrainingState
+from tests.support.kernel_sets import import_or_skip_outside_ci
 
 
 @pytest.fixture
@@ -34,7 +35,7 @@ def test_scores_equal_those_of_scikit_learn(coarse, limits):
 
 @pytest.mark.parametrize("objective", ["regression", "binary", "multiclass"])
 def test_weights_mean_what_they_do_in_lightgbm(coarse, objective):
-    lightgbm = pytest.importorskip("lightgbm")
+    lightgbm = import_or_skip_outside_ci("lightgbm")
     X, y, weight = coarse
     y = {"regression": y, "binary": y > 0, "multiclass": np.digitize(y, [-0.5, 0.5])}[objective]
     shared = {"min_child_weight": 15.0, "n_estimators": 4, "n_jobs": 1}
@@ -51,7 +52,7 @@ def test_weights_mean_what_they_do_in_lightgbm(coarse, objective):
 
 def test_l1_and_the_least_gain_mean_what_they_do_in_xgboost(coarse):
     """LightGBM differs: a feature that gains too little in a node is not tried below it."""
-    xgboost = pytest.importorskip("xgboost")
+    xgboost = import_or_skip_outside_ci("xgboost")
     X, y, _ = coarse
     shared = {"n_estimators": 4, "learning_rate": 0.3, "max_depth": 6, "n_jobs": 1}
     theirs = xgboost.XGBRegressor(reg_alpha=3, reg_lambda=0, gamma=2, **shared).fit(X, y)

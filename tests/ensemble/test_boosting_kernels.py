@@ -12,6 +12,7 @@ from gputree.backends.generic.kernels import GenericKernels
 from gputree.data.hashing import derive
 from gputree.ensemble import sampling
 from gputree.ensemble.boosting.losses import probabilities
+from tests.support.kernel_sets import other_kernel_sets
 
 N_ROWS = 17_500  # more than one task on the CPU
 
@@ -47,6 +48,7 @@ def test_log_sum_exp(kernels, n_scores):
 
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize("loss", LossKind)
+@other_kernel_sets
 def test_gradients_equal_the_generic_ones(kernels, loss, weighted):
     random, scores = np.random.default_rng(1), wide_scores(3).clip(-1e3, 1e3)
     y = random.integers(3, size=N_ROWS).astype(np.uint16)

@@ -15,6 +15,7 @@ from gputree import (
     RandomForestClassifier,
     RandomForestRegressor,
 )
+from tests.support.kernel_sets import other_kernel_sets
 
 SAMPLED = {"subsample": 0.7, "colsample_bytree": 0.75, "max_features": 2}
 CASES = {
@@ -40,6 +41,7 @@ def outputs(model, X):
 
 
 @pytest.mark.parametrize("case", CASES)
+@other_kernel_sets
 def test_every_kernel_set_gives_the_same_ensemble(messy, case, kernels, use_kernels):
     expected = fit(messy, case, kernels="generic", device="cpu")
     with use_kernels(kernels):

@@ -1,10 +1,11 @@
 """Every set of list kernels against the generic one on NumPy, which test_trees.py vouches for."""
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_array_equal, assert_equal
 
 from gputree.backends.contract.nodes import Pairs, Search
 from gputree.backends.contract.statistics import Criterion, ScanRules
@@ -15,6 +16,7 @@ from gputree.growth.nodes import NodeTable
 from gputree.growth.splitters.binary import BinarySplitter
 from gputree.model import Column, Schema
 from tests.exact.tables import mixed_table, outcomes, store_of
+from tests.support.kernel_sets import other_kernel_sets
 
 CASES = {  # classes, weighted, criterion, rows, levels, and whether leaf values are bounded
     "two classes": (2, False, Criterion.GINI, 2200, (3, 12), False),
@@ -67,14 +69,20 @@ def observe_growth(method, kernels, n_classes, weighted, criterion, n_rows, leve
         store.open(nodes)
 
 
-@pytest.mark.parametrize(
-    ("method", "case"),
-    [*(("sprint", case) for case in CASES), ("sliq", "many classes"), ("sliq", "number")],
-)
-def test_scans_and_moves_agree(kernels, method, case):
-    expected = observe_growth("sprint", GenericKernels(), *CASES[case])
-    for told, wanted in zip(observe_growth(method, kernels, *CASES[case]), expected, strict=True):
-        assert_array_equal(told, wanted)
+@cache
+def generic_growth(case):
+    return observe_growth("sprint", GenericKernels(), *CASES[case])
+
+
+@other_kernel_sets
+@pytest.mark.parametrize("case", CASES)
+def test_scans_and_moves_agree(kernels, case):
+    assert_equal(observe_growth("sprint", kernels, *CASES[case]), generic_growth(case))
+
+
+@pytest.mark.parametrize("case", ["many classes", "number"])
+def test_sliq_tells_what_sprint_does(kernels, case):
+    assert_equal(observe_growth("sliq", kernels, *CASES[case]), generic_growth(case))
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

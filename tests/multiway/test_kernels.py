@@ -14,7 +14,7 @@ from gputree.backends.generic.shares import share_out
 from gputree.datasets import make_agrawal
 from gputree.rows.stores import entry_pool
 from tests.multiway.tables import random_table, tree_of
-from tests.support.kernel_sets import make_kernels
+from tests.support.kernel_sets import make_kernels, other_kernel_sets
 
 KINDS = ["few", "whole", "crowded", "many", "whole"]
 CASES = {
@@ -38,6 +38,7 @@ def expected(case, method):
 
 @pytest.mark.parametrize("case", CASES)
 @pytest.mark.parametrize("method", ["exact", "hist"])
+@other_kernel_sets
 def test_every_kernel_set_grows_the_same_tree(kernels, use_kernels, case, method):
     wanted = expected(case, method)
     assert wanted.n_nodes > 15
@@ -78,6 +79,7 @@ def test_small_batches_give_the_same_tree_in_less_room(kernels, use_kernels, mon
 
 @pytest.mark.parametrize("gain_slack", [1e-12, 1e-6, 1e-3])
 @pytest.mark.parametrize("n_classes", [2, 5])
+@other_kernel_sets
 def test_the_threshold_scan_equals_its_twin(kernels, gain_slack, n_classes):
     rng, unit = np.random.default_rng(n_classes), 2.0**30
     sizes = np.array([1, 1, 2, 3, 40, 128, 129, 130, 700, 5])

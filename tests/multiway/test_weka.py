@@ -10,8 +10,10 @@ from bench import weka
 from gputree import C45Classifier
 from tests.multiway.j48_text import assert_prints_as
 from tests.multiway.tables import random_table
+from tests.support.kernel_sets import skip_outside_ci
 
-pytestmark = pytest.mark.skipif(not weka.is_installed(), reason="needs Java and Debian's weka")
+if not weka.is_installed():
+    skip_outside_ci("Java or Debian's weka is not installed")
 
 QUICK_START = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC")
 SETTINGS = [

@@ -15,6 +15,7 @@ from gputree.backends.generic.kernels import GenericKernels
 from gputree.data.hashing import lots
 from gputree.model import BLEND, STOP
 from tests.pruning.trees import cheapest_pruning
+from tests.support.kernel_sets import other_kernel_sets
 
 METHODS = ["reduced_error", "pessimistic", "mdl", "cost_complexity"]
 KINDS = [DecisionTreeClassifier, DecisionTreeRegressor]
@@ -162,6 +163,7 @@ def test_the_targets_scale_and_offset_change_nothing(method, scale, offset):
 
 @pytest.mark.parametrize("method", ["reduced_error", "cost_complexity"])
 @pytest.mark.parametrize("kind", KINDS)
+@other_kernel_sets
 def test_every_kernel_set_prunes_alike(kind, method, kernels, use_kernels):
     X, y, weight = table(kind, 0, 150)
     model = kind(pruning=method, max_depth=3, n_folds=2, random_state=0, tree_method="hist")

@@ -39,15 +39,20 @@ other_kernel_sets = kernel_sets_but("generic")
 
 
 def skip_outside_ci(reason: str) -> None:
-    """CI has no GPU, so the checks that stand in for one must run there."""
+    """CI installs every peer and every stand-in for a GPU, so these checks must run there."""
     if os.environ.get("CI") == "true":
         pytest.fail(f"{reason}, and this check may not be skipped in CI")
     pytest.skip(reason, allow_module_level=True)
 
 
+def import_or_skip_outside_ci(name: str) -> Any:
+    if find_spec(name) is None:
+        skip_outside_ci(f"{name} is not installed")
+    return import_module(name)
+
+
 def require_strict_arrays() -> None:
-    if find_spec("array_api_strict") is None:
-        skip_outside_ci("array-api-strict is not installed")
+    import_or_skip_outside_ci("array_api_strict")
 
 
 def make_arrays(name: str) -> Any:

@@ -1,12 +1,11 @@
 import pytest
 
-from tests.support.kernel_sets import kernel_set_names
+from tests.support.kernel_sets import SLOW_SETS, kernel_sets_but
 from tests.training.pinned import CASES, fingerprint, read_pins, train
 
 PINNED = read_pins()
 LARGE = [name for name in CASES if name.startswith("large-")]
 SMALL = [name for name in CASES if name not in LARGE]
-QUICK_SETS = [name for name in kernel_set_names() if name not in ("strict", "emulated")]
 
 
 def check(name):
@@ -21,7 +20,7 @@ def test_a_small_model_keeps_its_bits(name, kernels, use_kernels):
         check(name)
 
 
-@pytest.mark.parametrize("kernels", QUICK_SETS, indirect=True)
+@kernel_sets_but(*SLOW_SETS)
 @pytest.mark.parametrize("name", LARGE)
 def test_a_large_model_keeps_its_bits(name, kernels, use_kernels):
     with use_kernels(kernels):
