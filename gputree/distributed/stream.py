@@ -1,11 +1,9 @@
-"""Batches that a function yields, with their parts in temporary files."""
+"""Batches that a function yields, with their parts in a temporary file."""
 
 import itertools
-import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import reduce
 from operator import iadd
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,7 +12,7 @@ from gputree.backends.contract.kernels import Kernels
 from gputree.data.dataset import Dataset
 from gputree.distributed.batches import Batch, Recipe
 from gputree.distributed.part import PartPlan, group
-from gputree.distributed.spill import SpilledPart
+from gputree.distributed.spill import SpilledPart, SpillFile
 from gputree.rows.parts import Part
 
 # The shares of the memory limit. The rest is for the batch being read and a part's histograms.
@@ -99,15 +97,17 @@ class StreamParts:
     def __init__(self, kernels: Kernels, resident_bytes: float, row_bytes: int) -> None:
         self.device = kernels.arrays.name
         self._kernels, self._resident_rows = kernels, resident_bytes / row_bytes
-        self._folder = tempfile.TemporaryDirectory(prefix="gputree-")
+        self._file = SpillFile()
         self._parts: list[Part | SpilledPart] = []
         self._waiting: list[Call] = []
 
     def add(self, part: Part) -> None:
-        spilled = SpilledPart(self._kernels, Path(self._folder.name, str(len(self._parts))))
-        spilled.put(part)
         self._resident_rows -= part.n_rows
-        self._parts.append(part if self._resident_rows >= 0 else spilled)
+        if self._resident_rows >= 0:
+            self._parts.append(part)
+        else:
+            self._parts.append(spilled := SpilledPart(self._kernels, self._file))
+            spilled.put(part)
 
     def tell(self, function: Callable[..., Any], *arguments: Any) -> None:
         self._waiting.append((function, arguments))
@@ -122,7 +122,7 @@ class StreamParts:
 
     def close(self) -> None:
         self._parts.clear()
-        self._folder.cleanup()
+        self._file.close()
 
     def _visit(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Iterator[Any]:
         waiting, self._waiting = self._waiting, []

@@ -1,4 +1,4 @@
-import errno
+import os
 import tempfile
 from pathlib import Path
 from unittest import mock
@@ -17,6 +17,7 @@ from gputree import (
     GradientBoostingClassifier,
     GradientBoostingRegressor,
 )
+from gputree.distributed import spill
 from tests.distributed.tables import awkward_table, batches
 
 X, LABELS, Z, WEIGHT = awkward_table()
@@ -34,9 +35,17 @@ def assert_same_as_whole(estimator, cuts, *tables, **options):
 
 
 @pytest.fixture
-def temporary(tmp_path, monkeypatch):
-    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    return tmp_path
+def spill_files(monkeypatch):
+    """The temporary files that were opened. The system removes each once it is closed."""
+    opened, make = [], tempfile.TemporaryFile
+
+    def record(**options):
+        opened.append(make(**options))
+        return opened[-1]
+
+    monkeypatch.setattr(tempfile, "TemporaryFile", record)
+    monkeypatch.setattr(spill, "SMALLEST_FILE_CELLS", 64)
+    return opened
 
 
 @pytest.mark.parametrize(
@@ -173,37 +182,52 @@ BAD_SOURCES = {
 
 
 @pytest.mark.parametrize("case", BAD_SOURCES)
-def test_a_bad_source_is_named_and_leaves_nothing_behind(case, temporary):
+def test_a_bad_source_is_named_and_leaves_nothing_behind(case, spill_files):
     make_source, message = BAD_SOURCES[case]
     estimator = DecisionTreeRegressor()
     with pytest.raises((ValueError, TypeError), match=message):
         estimator.fit_batches(make_source(), memory_limit=TINY)
     assert not hasattr(estimator, "model_")
-    assert not list(temporary.iterdir())
+    assert all(file.closed for file in spill_files)
 
 
-def test_a_full_disk_is_named(temporary):
-    estimator, full = DecisionTreeRegressor(), OSError(errno.ENOSPC, "No space left on device")
-    with (
-        mock.patch.object(Path, "write_bytes", side_effect=full),
-        pytest.raises(OSError, match=r"No space.*TMPDIR"),
-    ):
-        estimator.fit_batches(batches([], X, Z))
-    assert not hasattr(estimator, "model_")
-    assert not list(temporary.iterdir())
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+def test_a_full_disk_is_named_if_the_rows_need_it():
+    estimator = DecisionTreeRegressor(max_depth=2)
+    with mock.patch("tempfile.TemporaryFile", lambda **_: Path("/dev/full").open("r+b")):
+        with pytest.raises(OSError, match=r"No space.*TMPDIR"):
+            estimator.fit_batches(batches([], X, Z), memory_limit=TINY)
+        assert not hasattr(estimator, "model_")
+        assert estimator.fit_batches(batches([], X, Z)).get_n_leaves() == 4
 
 
-def test_ctrl_c_removes_the_temporary_files(temporary):
+def test_ctrl_c_removes_the_temporary_file(spill_files):
     def interrupt(*_):
-        assert list(temporary.glob("*/*"))
+        assert os.fstat(spill_files[0].fileno()).st_size
         raise KeyboardInterrupt
 
     with (
         mock.patch("gputree.distributed.summed_store.SummedStore.split", interrupt),
         pytest.raises(KeyboardInterrupt),
     ):
-        DecisionTreeRegressor().fit_batches(batches([], X, Z))
-    assert not list(temporary.iterdir())
+        DecisionTreeRegressor().fit_batches(batches([], X, Z), memory_limit=TINY)
+    assert all(file.closed for file in spill_files)
+
+
+def test_streamed_boosting_reuses_the_space_of_one_file(spill_files, monkeypatch):
+    """It may not delete a file that it has mapped, which Windows refuses."""
+    sizes, close = [], spill.SpillFile.close
+
+    def measure(file):
+        sizes.append(os.fstat(spill_files[-1].fileno()).st_size)
+        close(file)
+
+    monkeypatch.setattr(spill.SpillFile, "close", measure)
+    for n_rounds in (4, 16):
+        estimator = GradientBoostingRegressor(n_estimators=n_rounds, max_depth=2, random_state=0)
+        estimator.set_params(subsample=0.5).fit_batches(batches([2000], X, Z), memory_limit=TINY)
+    assert len(spill_files) == 2
+    assert 0 < sizes[1] < 1.2 * sizes[0]
 
 
 @pytest.mark.parametrize(
