@@ -24,6 +24,8 @@ SIDE_SHARE = 0.1  # of the known cases per class, which each side of a cut needs
 SIDE_CAP = 25  # ...up to this many cases
 AVERAGE_SLACK = 1e-3
 MANY_LEVELS = 0.3  # per training case
+# Raising may fill any empty branch, so all are kept, and they can far outnumber the rows.
+MAX_LEVEL_BRANCHES, MAX_LEVEL_BRANCHES_PER_ROW = 5_000_000, 10
 
 
 class C45Splitter(MultiwaySplitter):
@@ -37,6 +39,19 @@ class C45Splitter(MultiwaySplitter):
         numeric = np.flatnonzero(~self.categorical).tolist()
         self.values = {feature: store.distinct_values(feature) for feature in numeric}
         self.gaps = self._find_gaps()
+        self.names, self.n_branches = source.schema.names, np.zeros(len(self.n_levels))
+        self.max_branches = max(MAX_LEVEL_BRANCHES, MAX_LEVEL_BRANCHES_PER_ROW * source.n_rows)
+
+    def _levels(self, nodes: np.ndarray, feature: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        self.n_branches += np.bincount(feature, self.n_levels[feature], len(self.n_levels))
+        if self.n_branches.sum() > self.max_branches:
+            worst = int(self.n_branches.argmax())
+            raise ValueError(
+                f"this C4.5 tree needs more than {self.max_branches:,} branches, since each test "
+                f"on {self.names[worst]!r} has one for each of its {self.n_levels[worst]:,} "
+                "categories. Leave that column out, raise min_cases, or use DecisionTreeClassifier"
+            )
+        return super()._levels(nodes, feature)
 
     def _select(self, found: Candidates, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         n_cases = weight[:, None] / self.unit

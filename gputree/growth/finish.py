@@ -50,19 +50,13 @@ def binary_tree(
     feature, missing_branch, default_branch = np.full((3, len(weight)), STOP, np.int32)
     threshold = np.full(len(weight), np.nan)
     feature[tests] = tested
-    n_levels, code, branch = coded.n_levels, coded.level_code, coded.level_branch
     numeric = tests
-    if len(code):
+    if len(coded.level_code):
         categorical = rules.categorical[tested]
         numeric, tested = tests[~categorical], tested[~categorical]
         heavier = _untie(heavier, coded.totals, categorical & (weight[2::2] == weight[1::2]))
         default_branch[tests] = np.where(categorical, heavier, STOP)
-        owner = np.arange(len(weight)).repeat(n_levels)
-        pooled = code == pooled_codes[feature[owner]]
-        if pooled.any():
-            default_branch[owner[pooled]] = branch[pooled]
-            n_levels = np.bincount(owner[~pooled], minlength=len(weight))
-            code, branch = code[~pooled], branch[~pooled]
+        coded = unlist_pooled(coded, pooled_codes, default_branch)
     threshold[numeric] = thresholds(tested, coded.low[numeric], coded.high[numeric])
     met = coded.missing_branch[tests]
     missing_branch[tests] = np.where(met == ABSENT, heavier, met)
@@ -72,13 +66,29 @@ def binary_tree(
         threshold=threshold,
         missing_branch=missing_branch,
         default_branch=default_branch,
-        n_levels=n_levels.astype(np.int32),
-        level_code=code.astype(np.int32),
-        level_branch=branch.astype(np.int32),
+        n_levels=coded.n_levels.astype(np.int32),
+        level_code=coded.level_code.astype(np.int32),
+        level_branch=coded.level_branch.astype(np.int32),
         value=summary.value,
         weight=summary.weight,
         n_rows=np.array(rules.layout.rows(stats)),
         impurity=summary.impurity,
+    )
+
+
+def unlist_pooled(
+    coded: CodedTree, pooled_codes: np.ndarray, default_branch: np.ndarray
+) -> CodedTree:
+    """Where a test lists the pooled levels, write their branch into `default_branch` instead."""
+    owner = np.arange(len(coded.n_levels)).repeat(coded.n_levels)
+    pooled = coded.level_code == pooled_codes[coded.feature[owner]]
+    if not pooled.any():
+        return coded
+    default_branch[owner[pooled]] = coded.level_branch[pooled]
+    return coded._replace(
+        n_levels=np.bincount(owner[~pooled], minlength=len(coded.n_levels)),
+        level_code=coded.level_code[~pooled],
+        level_branch=coded.level_branch[~pooled],
     )
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from gputree.backends.contract.multiway import GainRules
+from gputree.backends.contract.nodes import Pairs
 from gputree.growth.cart import TreeSettings
 from gputree.growth.cases import CaseMeasure
 from gputree.growth.controller import Controller
@@ -14,6 +15,7 @@ from gputree.rows.cases import Cases
 
 TIE = 1e-12  # gains this close are equal
 NO_GAIN = 1e-6
+MAX_LEVELS_WITH_EMPTY_BRANCHES = 32
 
 
 class Id3Splitter(MultiwaySplitter):
@@ -22,6 +24,25 @@ class Id3Splitter(MultiwaySplitter):
         best = gain.max(axis=1)
         earliest = (gain >= best[:, None] - TIE).argmax(axis=1)
         return np.where(best < NO_GAIN, NO_FEATURE, earliest), gain
+
+    def _levels(self, nodes: np.ndarray, feature: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """A column of many levels gets branches only for those that the node holds."""
+        many = self.n_levels[feature] > MAX_LEVELS_WITH_EMPTY_BRANCHES
+        if not many.any():
+            return super()._levels(nodes, feature)
+        n_levels, code = super()._levels(nodes[~many], feature[~many])
+        owners, codes = [np.flatnonzero(~many).repeat(n_levels)], [code]
+        pairs, get = (
+            Pairs(np.flatnonzero(many), feature[many].astype(np.int64)),
+            self.store.arrays.get,
+        )
+        for chosen, runs in self.store.runs(nodes, pairs):
+            known = ~get(runs.missing)
+            owners.append(pairs.node[chosen][get(runs.pair)[known]])
+            codes.append(get(runs.code)[known])
+        owner = np.concatenate(owners)
+        in_order = np.concatenate(codes)[np.argsort(owner, kind="stable")]
+        return np.bincount(owner, minlength=len(nodes)), in_order
 
 
 def grow_id3(

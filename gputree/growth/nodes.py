@@ -38,15 +38,21 @@ class NodeTable:
 
     def record(self, nodes: np.ndarray, best: BestCuts) -> None:
         """Keep the test that each of `nodes` gets if it is split."""
-        cuts, first = best.cuts, self._n_listed
+        cuts = best.cuts
         self.feature[nodes], self.gain[nodes], self.left[nodes] = best.feature, best.gain, cuts.left
         self.low[nodes], self.high[nodes] = cuts.low, cuts.high
-        self.missing_branch[nodes], self.n_levels[nodes] = cuts.missing_branch, cuts.n_levels
-        if len(cuts.level_code):
-            self.level_start[nodes] = first + offsets(cuts.n_levels)[:-1]
-            self._n_listed += len(cuts.level_code)
+        self.missing_branch[nodes] = cuts.missing_branch
+        self.list_levels(nodes, cuts.n_levels, cuts.level_code, cuts.level_branch)
+
+    def list_levels(
+        self, nodes: np.ndarray, n_levels: np.ndarray, code: np.ndarray, branch: np.ndarray
+    ) -> None:
+        self.n_levels[nodes], first = n_levels, self._n_listed
+        if len(code):
+            self.level_start[nodes] = first + offsets(n_levels)[:-1]
+            self._n_listed += len(code)
             self._levels = with_room(self._levels, self._n_listed)
-            self._levels[first : self._n_listed].T[:] = cuts.level_code, cuts.level_branch
+            self._levels[first : self._n_listed].T[:] = code, branch
 
     def binary_splits(self, nodes: np.ndarray) -> Splits:
         """The recorded cuts of `nodes`."""

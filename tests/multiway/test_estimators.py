@@ -2,11 +2,13 @@ import pickle
 
 import numpy as np
 import pytest
+from sklearn.base import clone
 from sklearn.utils.estimator_checks import check_estimator
 
 import gputree
 from gputree import C45Classifier, ID3Classifier, metrics
 from gputree.backends import host_memory
+from gputree.growth import c45, id3
 from gputree.rows import memory
 from tests.multiway.tables import pd, random_table, tree_of
 
@@ -99,6 +101,34 @@ def test_pooled_levels_share_a_branch_with_unseen_ones(estimator):
     with pytest.warns(UserWarning, match="categories"):
         fitted = estimator(tree_method="hist", max_bins=3).fit(X, [0] * 9 + [1] * 9 + [2] * 6)
     assert fitted.predict(pd.DataFrame({"a": [*"pqrz"]})).tolist() == [0, 1, 2, 2]
+
+
+def table_with_many_levels():
+    random = np.random.default_rng(0)
+    X = random.integers(0, [200, 150, 3], (1500, 3)).astype(float)
+    X[random.random(X.shape) < 0.03] = np.nan
+    return X, np.nan_to_num(X[:, 0]) % 2 + random.normal(size=len(X)) > 0.5
+
+
+@pytest.mark.parametrize("method", ["hist", "sliq", "sprint"])
+def test_id3_leaves_out_the_empty_branches_of_many_levels(
+    method, kernels, use_kernels, monkeypatch
+):
+    X, y = table_with_many_levels()
+    estimator = ID3Classifier(tree_method=method, categorical_features=[0, 1, 2], kernels="generic")
+    with use_kernels(kernels):
+        lean = clone(estimator).fit(X[:400], y[:400])
+    monkeypatch.setattr(id3, "MAX_LEVELS_WITH_EMPTY_BRANCHES", 1000)
+    full = estimator.fit(X[:400], y[:400])
+    assert tree_of(lean).n_nodes < 2 * 400 < tree_of(full).n_nodes / 5
+    np.testing.assert_array_equal(lean.predict_proba(X), full.predict_proba(X))
+
+
+def test_c45_refuses_a_tree_of_too_many_branches(monkeypatch):
+    monkeypatch.setattr(c45, "MAX_LEVEL_BRANCHES", 0)
+    monkeypatch.setattr(c45, "MAX_LEVEL_BRANCHES_PER_ROW", 1)
+    with pytest.raises(ValueError, match=r"more than 1,500 branches.*'x1'.* 150 categories"):
+        C45Classifier(categorical_features=[0, 1], min_cases=1).fit(*table_with_many_levels())
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,8 @@ from gputree.backends.contract.multiway import ANY_GAP, GainRules, Gaps
 from gputree.backends.contract.nodes import ABSENT, BestCuts, Cuts, Pairs, Routing
 from gputree.backends.contract.statistics import NO_CUT
 from gputree.backends.generic.information import level_tests, term
-from gputree.growth.finish import CodedTree, Summary
+from gputree.backends.generic.node_rows import branches
+from gputree.growth.finish import CodedTree, Summary, unlist_pooled
 from gputree.growth.nodes import NodeTable, Splits
 from gputree.model import STOP, Schema, Tree
 from gputree.model.ragged import offsets, ranges
@@ -48,10 +49,9 @@ class MultiwaySplitter:
         self.store, self.rules, self.missing_branch = store, rules, missing_branch
         self.kernels = kernels
         self.categorical = np.array([column.categorical for column in schema.columns])
-        self.pooled = np.array([column.pooled for column in schema.columns])
-        self.n_levels = (
-            np.array([len(c.levels) * c.categorical for c in schema.columns]) + self.pooled
-        )
+        self.pooled_codes = np.array([len(column.levels) for column in schema.columns])
+        pooled = np.array([column.pooled for column in schema.columns])
+        self.n_levels = self.pooled_codes * self.categorical + pooled
         no_reach = store.arrays.put(np.zeros(1, np.int32))
         self.gaps = Gaps(np.full(len(schema.columns), ANY_GAP), no_reach)  # `start` is per feature
 
@@ -71,37 +71,36 @@ class MultiwaySplitter:
         )
 
     def splits(self, table: NodeTable, nodes: np.ndarray) -> Splits:
-        feature = table.feature[nodes]
-        n_levels, numeric = self.n_levels[feature], ~self.categorical[feature]
+        feature, n_stats = table.feature[nodes], table.totals.shape[1]
+        (n_levels, code), numeric = self._levels(nodes, feature), ~self.categorical[feature]
         n_children = np.where(numeric, 2, n_levels)
-        _require_room(table.size + int(n_children.sum()), table.totals.shape[1])
-        levels = ranges(np.zeros_like(n_levels), n_levels)
+        _require_room(table.size + int(n_children.sum()), n_stats)
+        branch = ranges(np.zeros_like(n_levels), n_levels)
+        table.list_levels(nodes, n_levels, code, branch)
         missing = np.full(len(nodes), self.missing_branch)
         low = np.where(numeric, table.low[nodes], ABSENT)
-        routing = Routing(feature, low, missing, offsets(n_levels), levels, levels)
-        known = self._known_totals(nodes, routing, n_children, table.totals.shape[1])
-        return Splits(routing, n_children, known)
+        routing = Routing(feature, low, missing, offsets(n_levels), code, branch)
+        return Splits(routing, n_children, self._known_totals(nodes, routing, n_children, n_stats))
 
     def finish(self, coded: CodedTree, summary: Summary) -> Tree:
-        """A level is its own branch, and the pooled ones are not listed."""
         is_test = coded.n_children > 0
         feature = np.where(is_test, coded.feature, NO_FEATURE)
-        numeric, pooled = is_test & ~self.categorical[feature], is_test & self.pooled[feature]
+        numeric = is_test & ~self.categorical[feature]
         threshold = np.full(len(feature), np.nan)
         ends = coded.low[numeric], coded.high[numeric]
         threshold[numeric] = self._thresholds(feature[numeric], *ends)
-        missing = np.where(is_test, self.missing_branch, STOP)
-        n_listed = self.n_levels[feature] * is_test - pooled
-        levels = ranges(np.zeros_like(n_listed), n_listed)
+        missing = np.where(is_test, self.missing_branch, STOP).astype(np.int32)
+        default_branch = missing.copy()
+        coded = unlist_pooled(coded, self.pooled_codes, default_branch)
         return Tree(
             n_children=coded.n_children.astype(np.int32),
             feature=feature.astype(np.int32),
             threshold=threshold,
-            missing_branch=missing.astype(np.int32),
-            default_branch=np.where(pooled, n_listed, missing).astype(np.int32),
-            n_levels=n_listed.astype(np.int32),
-            level_code=levels.astype(np.int32),
-            level_branch=levels.astype(np.int32),
+            missing_branch=missing,
+            default_branch=default_branch,
+            n_levels=coded.n_levels.astype(np.int32),
+            level_code=coded.level_code.astype(np.int32),
+            level_branch=coded.level_branch.astype(np.int32),
             value=summary.value,
             weight=summary.weight,
             n_rows=coded.totals[:, -1].copy(),
@@ -117,6 +116,11 @@ class MultiwaySplitter:
 
     def _thresholds(self, feature: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
         return self.store.thresholds(feature, low, high)
+
+    def _levels(self, nodes: np.ndarray, feature: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """How many levels get a branch in each node, and their codes. Here, all of them."""
+        n_levels = self.n_levels[feature]
+        return n_levels, ranges(np.zeros_like(n_levels), n_levels)
 
     def _candidates(self, nodes: np.ndarray, weight: np.ndarray) -> Candidates:
         shape, rules = (len(nodes), len(self.categorical)), self.rules
@@ -149,9 +153,9 @@ class MultiwaySplitter:
         totals = arrays.full(n_stats * (nowhere + 1), 0, xp.int64)
         pairs = Pairs(np.arange(len(nodes)), routing.feature.astype(np.int64))
         for chosen, runs in self.store.runs(nodes, pairs):
-            low = xp.take(arrays.put(routing.low[chosen]), runs.pair)
-            branch = xp.where(low == ABSENT, runs.code, xp.astype(runs.code > low, xp.int64))
-            child = xp.take(arrays.put(first_child[chosen]), runs.pair) + branch
+            owner = xp.take(arrays.put(chosen), runs.pair)
+            branch = branches(arrays, routing, owner, runs.code, runs.missing)
+            child = xp.take(arrays.put(first_child), owner) + branch
             child = xp.where(runs.missing, nowhere, child)
             for statistic in range(n_stats):
                 arrays.add_at(totals[statistic * (nowhere + 1) :], child, runs.cells[statistic, :])

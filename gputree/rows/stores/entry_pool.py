@@ -64,13 +64,15 @@ class EntryPool:
         children: np.ndarray,
         n_known: np.ndarray,
         known_weight: np.ndarray | None,
+        kept: np.ndarray | slice = slice(None),
     ) -> np.ndarray:
         """Move the entries to `children`, and return the statistics of those.
 
         An entry with a missing value is shared out by `known_weight`, or without that dropped.
+        The children are the `kept` branches, and the others must be empty.
         """
         families = offsets(forks.n_branches)[:-1]
-        before = after = np.zeros(len(children))
+        before = after = np.zeros(len(n_known))
         if known_weight is not None:
             before, after = cumulative_shares(known_weight, forks.n_branches)
         n_missing = self._length[nodes] - np.add.reduceat(n_known, families)
@@ -86,11 +88,11 @@ class EntryPool:
                     self.columns, self.entries, segments, some_forks, destinations, self.n_classes
                 )
             )
-        totals = np.concatenate(parts)
+        totals = np.concatenate(parts)[kept]
         self.release(nodes)
         size = int(children.max()) + 1
         self._start, self._length = with_room(self._start, size), with_room(self._length, size)
-        self._start[children], self._length[children] = start, totals[:, -1]
+        self._start[children], self._length[children] = start[kept], totals[:, -1]
         self._held = np.concatenate([self._held, children])
         return totals
 

@@ -15,9 +15,12 @@ from gputree.backends.generic.runs import chunks
 from gputree.data.bins import Bins
 from gputree.data.table import Table
 from gputree.model import BLEND
+from gputree.model.ragged import offsets, ranges
 from gputree.rows.stores.entry_pool import EntryPool
 from gputree.rows.stores.sliq import MAX_BATCH_PAIRS
 from gputree.rows.stores.store import Children, NodeStore
+
+BRANCH_COST = 32  # in (node, feature) pairs, which bound the size of a batch
 
 
 class MultiwayStore(NodeStore, Protocol):
@@ -28,12 +31,13 @@ class MultiwayStore(NodeStore, Protocol):
 
 
 class MultiwayHistStore:
-    """See `MultiwayStore`. A level is its own branch."""
+    """See `MultiwayStore`. Each level that a routing lists has a branch of its own."""
 
     def __init__(self, kernels: Kernels, bins: Bins, table: Table, targets: Targets) -> None:
         self.kernels, self.bins, self.table, self.targets = kernels, bins, table, targets
         self.binned = bins.encode(kernels, table)
         self.pool = EntryPool(kernels, self.binned.by_column, targets)
+        self._most_levels = max(len(column.levels) for column in table.schema.columns)
 
     @property
     def arrays(self) -> Arrays:
@@ -45,14 +49,22 @@ class MultiwayHistStore:
         return self.kernels.total(self.targets)
 
     def batch_size(self, nodes: np.ndarray) -> int:
-        return self.pool.batch_size(nodes[: max(1, MAX_BATCH_PAIRS // (4 * self.table.n_features))])
+        most = MAX_BATCH_PAIRS // max(4 * self.table.n_features, BRANCH_COST * self._most_levels)
+        return self.pool.batch_size(nodes[: max(1, most)])
 
     def split(self, nodes: np.ndarray, routing: Routing, children: Children) -> np.ndarray:
-        threshold = np.where(routing.low == ABSENT, np.nan, routing.low)
-        forks, known = Forks(routing.feature, threshold, children.counts), children.totals
+        """The kernels take a level's code for its branch, so unlisted codes get empty ones."""
+        by_level, counts = routing.low == ABSENT, children.counts
+        branch = ranges(np.zeros_like(counts), counts)
+        branch[by_level.repeat(counts)] = routing.level_code
+        n_branches = branch[counts.cumsum() - 1] + 1
+        kept = offsets(n_branches)[:-1].repeat(counts) + branch
+        known = np.zeros((n_branches.sum(), children.totals.shape[1]), np.int64)
+        known[kept] = children.totals
+        forks = Forks(routing.feature, np.where(by_level, np.nan, routing.low), n_branches)
         known_weight = known[:, :-1].sum(axis=1) if routing.missing_branch[0] == BLEND else None
         self._newest = children.nodes
-        return self.pool.split(nodes, forks, children.nodes, known[:, -1], known_weight)
+        return self.pool.split(nodes, forks, children.nodes, known[:, -1], known_weight, kept)
 
     def open(self, nodes: np.ndarray) -> None:
         self.pool.release(np.setdiff1d(self._newest, nodes, assume_unique=True))
