@@ -51,7 +51,13 @@ def codes_under(column: Column, raw: RawColumn) -> np.ndarray:
                 f"column {column.name!r} had categories such as {column.levels[0]!r} in training, "
                 f"but now holds {example!r}"
             )
-        if not isinstance(example, str):
+        if given.level_kind != column.level_kind and column.code_of.keys().isdisjoint(given.levels):
+            warnings.warn(
+                f"column {column.name!r} had categories such as {column.levels[0]!r} in training, "
+                f"and none matches those of another type that it now holds, such as {example!r}",
+                stacklevel=2,
+            )
+        elif not isinstance(example, str):
             _warn_of_rounding(column, given.levels)
     code_of, other = column.code_of, len(column.levels) if column.categorical else np.nan
     lookup = [code_of.get(level, other) for level in given.levels]

@@ -3,6 +3,7 @@
 import datetime
 import sys
 from decimal import Decimal
+from itertools import compress
 from numbers import Integral, Real
 from typing import Any
 
@@ -79,6 +80,10 @@ def listed_categories(
         values = list(map(_level, values))
         if len({type(level) if isinstance(level, str | bytes) else 0 for level in values}) > 1:
             raise TypeError(f"column {name!r} mixes text with numbers or bytes in its categories")
+        if not all(known := [level == level for level in values]):  # Arrow can list NaN
+            renumbered = np.where(known, np.cumsum(known) - 1, MISSING_CODE)
+            codes = np.append(renumbered, MISSING_CODE).astype(np.int32)[codes]
+            values = list(compress(values, known))
     return Categories(codes, values, ordered)
 
 

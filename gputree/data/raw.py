@@ -139,7 +139,7 @@ def _from_array(X: Any, allow_empty: bool) -> RawTable:
     if issparse(X):
         return RawTable(X.shape[0], None, SparseCells.read(X))
     if isinstance(X, np.ma.MaskedArray):
-        X = np.ma.filled(X.astype(np.float64), np.nan)
+        X = np.ma.filled(X.astype(np.float64 if X.dtype.kind in "fiub" else object), np.nan)
     if isinstance(X, Mapping):
         raise TypeError("X is a dict: make a pandas, Polars or Arrow table of it")
     X = from_dlpack(X)

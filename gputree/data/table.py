@@ -120,7 +120,7 @@ def _as_floats(cells: Array) -> Array:
 
 def _numbers(table: RawTable, index: int, column: Column) -> Array:
     raw = table.column(index)
-    if column.coded and (column.levels or not column.blank):
+    if column.coded and not column.blank:
         return codes_under(column, raw)
     if column.blank and (column.coded or kind_of(raw) != column.kind):  # no tree tests it
         return np.full(table.n_rows, np.nan, np.float32)

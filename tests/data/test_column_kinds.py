@@ -145,6 +145,21 @@ def test_dates_as_categories_are_told_from_text():
     assert column_of(model).level_values == (86_400, 86_460)
 
 
+def test_dates_that_match_no_text_are_announced():
+    months = frame(pd.period_range("2020", periods=4, freq="M"))
+    model = DecisionTreeClassifier().fit(months.astype("category"), Y)
+    with pytest.warns(UserWarning, match="'2020-01' in training, and none matches"):
+        model.predict(months)
+
+
+def test_nan_in_a_dictionary_and_masked_cells_are_missing(tmp_path):
+    coded = pa.table({"a": pa.array([1.5, None, np.nan, 2.5]).dictionary_encode()})
+    masked = np.ma.array([["u"], ["v"], ["w"], ["x"]], mask=[[0], [1], [1], [0]])
+    for X, levels in ((coded, (1.5, 2.5)), (masked, ("u", "x"))):
+        model = reloaded(DecisionTreeClassifier().fit(X, [0, 1, 1, 2]), tmp_path)
+        assert (column_of(model).levels, model.predict(X).tolist()) == (levels, [0, 1, 1, 2])
+
+
 def test_bytes_are_text_in_a_column_and_stay_bytes_as_labels(tmp_path):
     cells, y = [b"clay", b"clay", "sänd".encode(), b"\xff"], pd.Series([b"n", b"n", b"y", b"y"])
     records = np.array(cells, [("a", "S8")])
