@@ -4,8 +4,9 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import redirect_stdout
 
-from gputree.cli.terminal import notices_as_lines, tell
+from gputree.cli.terminal import guarded, notices_as_lines, tell
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -15,7 +16,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if argv is None else argv) or ["--help"]
     signals = _prepare_process() if argv is None else []
     try:
-        with notices_as_lines():
+        with notices_as_lines(), redirect_stdout(guarded(sys.stdout)):
             status = app(arguments, prog_name="gputree", standalone_mode=False)
             sys.stdout.flush()
         return status or 0

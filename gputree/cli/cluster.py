@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gputree.cli.examples import Batch
-from gputree.data.columns import Categories, Flags, NamedColumns, RawColumn
+from gputree.data.columns import Categories, Clock, Flags, NamedColumns, RawColumn
 from gputree.export.fitted import optional_module
 
 _CONNECT_SECONDS = 10
@@ -51,7 +51,10 @@ def _frame(table: NamedColumns) -> Any:
 
     def series(column: RawColumn) -> Any:
         if isinstance(column, Categories):
-            return pd.Categorical.from_codes(column.codes, column.levels)
+            return pd.Categorical.from_codes(column.codes, column.levels, column.ordered)
+        if isinstance(column, Clock):
+            moments = pd.Series(pd.to_datetime(np.round(column.values * 1e6), unit="us"))
+            return moments.dt.time
         if isinstance(column, Flags):
             return pd.arrays.BooleanArray(column.values == 1, np.isnan(column.values))
         return column

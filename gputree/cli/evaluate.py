@@ -5,8 +5,8 @@ from pathlib import Path
 
 from gputree.cli.examples import labelled_rows
 from gputree.cli.files.format import FileFormat
-from gputree.cli.files.table import Request, Table
-from gputree.cli.models import feature_requests, features, load_model, open_for
+from gputree.cli.files.table import Table
+from gputree.cli.models import feature_requests, features, load_model, open_for, target_request
 from gputree.cli.options import Machine
 from gputree.cli.scores import labels_of, print_scores, score
 from gputree.cli.terminal import working
@@ -29,7 +29,7 @@ def run(
 
     with working(f"Scoring {file}"), open_for(estimator, file, form, machine) as source:
         position = source.find(target, "the target")
-        truth = Request(position, "categorical" if labels else "numeric", labels)
+        truth = target_request(source, position, labels)
         table = Table(source, [*feature_requests(schema, source, [position]), truth])
         batches = table.batches(labelled_rows(table, len(schema.columns), skip_unlabelled))
         scores = score(estimator, ((features(schema, batch), batch[-1]) for batch in batches))

@@ -1,22 +1,22 @@
 """A training file as features, target and weights."""
 
+import csv
 import shlex
-import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from gputree.cli.files.readings import KIND_WORDS
-from gputree.cli.files.source import Source
-from gputree.cli.files.table import LISTED_VALUES, Request, Table
+from gputree.cli.files.source import Source, cleaned
+from gputree.cli.files.table import Request, Table
 from gputree.cli.options import Recipe, Selection
-from gputree.cli.terminal import counted, print_table, printable, tell
+from gputree.cli.terminal import counted, listed, tell
 from gputree.data.columns import NamedColumns, RawColumn
+from gputree.model.input_format import KIND_WORDS, InputFormat
 from gputree.model.schema import Kind
 
 _MOST_NUMBERED_CLASSES = 20
-_FEWEST_IDS = 20
 _GOLDEN_STEP = 2654435769  # 2^32 over the golden ratio: its multiples spread evenly
 
 Batch = tuple[NamedColumns, NamedColumns, Any]
@@ -33,11 +33,7 @@ def labelled_rows(table: Table, target: int, skip_unlabelled: bool) -> str:
     if not n_missing:
         return "true"
     if not skip_unlabelled:
-        raise ValueError(
-            f"the target {name!r} is missing in {counted(n_missing, 'row')} of {path}, first in "
-            f"row {table.first_row(missing):,}: give --skip-unlabelled to leave such rows out, or "
-            "--not-missing if a word such as NA is a class"
-        )
+        raise ValueError(table.unlabelled_problem(target))
     tell("note", f"left out {counted(n_missing, 'row')} without a value of {name!r}")
     return f"NOT {missing}"
 
@@ -48,14 +44,20 @@ class Examples:
     def __init__(
         self, source: Source, target: str, skip: bool, selection: Selection, recipe: Recipe
     ) -> None:
-        requests = _requests(source, target, selection, recipe)
+        requests = _requests(source, target, skip, selection, recipe)
         self.table = table = Table(source, requests, selection.merge_spellings)
-        self.target = len(requests) - 1 - bool(selection.weight)
-        labelled = labelled_rows(table, self.target, skip)
+        self.target = len(table.requests) - 1 - bool(selection.weight)
+        self.labelled = labelled = labelled_rows(table, self.target, skip)
+        if table.left_out:
+            names = listed([source.names[position] for position in table.left_out], 5)
+            tell(
+                "note",
+                f"left out {names}, in which most rows have a value of their own, as ids and free "
+                "text do: give --keep-ids to learn from such columns",
+            )
         self.regression = self._is_regression(recipe)
         if selection.weight:
             self._check_weights(labelled)
-        self._warn_of_ids()
 
         self.training, self.testing = labelled, None
         if selection.test_fraction:
@@ -73,41 +75,26 @@ class Examples:
     def batches(self, where: str) -> Iterator[Batch]:
         return (batch for batch in map(self._split, self.table.batches(where)) if len(batch[0]))
 
-    def print_columns(self) -> None:
+    def input_format(self) -> InputFormat:
         table, source = self.table, self.table.source
-        rows = {
-            position: [name or f"(column {position + 1})", "left out", ""]
-            for position, name in enumerate(source.names)
-            if name or any(source.head(position))
-        }
-        for column, reading in enumerate(table.readings):
-            words = self._read_as(column)
-            if column == self.target:
-                words = (
-                    f"target, for {'regression' if self.regression else 'classification'}: {words}"
-                )
-            elif column > self.target:
-                words = "weights"
-            rows[reading.position][1:] = [words, f"{table.n_missing(column):,}"]
-        print(f"Read {counted(table.n_rows, 'row')} from {printable(source.path)}\n")
-        print_table([["column", "read as", "missing"], *rows.values()], "<<>")
-
-    def _read_as(self, column: int) -> str:
-        reading = self.table.readings[column]
-        if reading.kind == "categorical":
-            if len(self.table.texts[column]) == LISTED_VALUES:
-                return f"{LISTED_VALUES:,} categories or more"
-            return counted(self.table.n_levels(column), "category", "categories")
-        if reading.kind == "datetime" and "%" in reading.date_format:
-            return f"dates, as {reading.date_format}"
-        words = KIND_WORDS[reading.kind] + ", with decimal commas" * (reading.decimal == ",")
-        return f"{words}, in {reading.unit}" if reading.unit else words
+        used = {request.position for request in table.requests}
+        return replace(
+            source.layout(),
+            columns=tuple(map(table.cell_format, range(self.target))),
+            target=table.cell_format(self.target),
+            left_out=tuple(
+                (name, table.left_out.get(position, "ignored"))
+                for position, name in enumerate(source.names)
+                if name and position not in used
+            ),
+        )
 
     def _is_regression(self, recipe: Recipe) -> bool:
-        kind, name = self.table.readings[self.target].kind, self.table.names[self.target]
-        if kind == "datetime":
+        kind, name = self.table.types[self.target].kind, self.table.names[self.target]
+        if kind in ("datetime", "time", "duration"):
+            advice = "a number of days" if kind == "datetime" else "a number of seconds"
             raise ValueError(
-                f"the target {name!r} holds dates: predict a number of days, or give "
+                f"the target {name!r} holds {KIND_WORDS[kind]}: predict {advice}, or give "
                 f"--categorical {shlex.quote(name)}"
             )
         if kind != "numeric" or recipe.task == "regression":
@@ -119,22 +106,13 @@ class Examples:
 
     def _check_weights(self, labelled: str) -> None:
         column = self.target + 1
-        bad = f"{labelled} AND NOT (v{column} >= 0 AND isfinite(v{column}))"
+        weight = self.table.sql(column)
+        bad = f"{labelled} AND NOT ({weight} >= 0 AND isfinite({weight}))"
         if self.table.count(bad):
             raise ValueError(
                 f"the weight {self.table.names[column]!r} is missing, negative or infinite in "
                 f"row {self.table.first_row(bad):,} of {self.table.source.path}"
             )
-
-    def _warn_of_ids(self) -> None:
-        for column, name in enumerate(self.table.names[: self.target]):
-            counts = self.table.texts.get(column, {}).values()
-            if len(counts) >= _FEWEST_IDS and max(counts) == 1:
-                warnings.warn(
-                    f"column {name!r} has another value in every row, like an id: "
-                    f"consider --ignore {shlex.quote(name)}",
-                    stacklevel=2,
-                )
 
     def _split(self, columns: list[RawColumn]) -> Batch:
         names, y = self.table.names, columns[self.target]
@@ -145,18 +123,28 @@ class Examples:
         return X, NamedColumns({names[self.target]: y}), weight
 
 
-def _requests(source: Source, target: str, selection: Selection, recipe: Recipe) -> list[Request]:
+def _requests(
+    source: Source, target: str, skip: bool, selection: Selection, recipe: Recipe
+) -> list[Request]:
     target_at = source.find(target, "the target")
     weight_at = source.find(selection.weight, "given to --weight") if selection.weight else None
     ignored = source.find_all(selection.ignore, "given to --ignore")
     categorical = source.find_all(selection.categorical, "given to --categorical")
     if target_at in (weight_at, *ignored):
         raise ValueError(f"{target!r} is the target, so it cannot be ignored or be the weight")
-    for position in set(categorical) & set(source.find_all(source.form.numeric, "--numeric")):
-        raise ValueError(f"{source.names[position]!r} is given as --categorical and as --numeric")
+    numeric = source.find_all(source.form.numeric, "given to --numeric")
+    given = {position: Request(position, "categorical") for position in categorical}
+    given |= {request.position: request for request in _ordered(source, selection.ordered or [])}
+    for position in given.keys() & numeric:
+        flag = f"--{given[position].kind}"
+        raise ValueError(f"{source.names[position]!r} is given as {flag} and as --numeric")
 
     requests = [
-        Request(source.find(name, "a feature"), "categorical" if position in categorical else None)
+        given.get(position)
+        or Request(
+            source.find(name, "a feature"),
+            unless_id=not (selection.keep_ids or position in numeric),
+        )
         for position, name in enumerate(source.names)
         if name and position not in (target_at, weight_at, *ignored)
     ]
@@ -165,7 +153,17 @@ def _requests(source: Source, target: str, selection: Selection, recipe: Recipe)
     target_kind: Kind | None = None
     if recipe.task == "regression":
         target_kind = "numeric"
-    elif recipe.task == "classification" or target_at in categorical:
+    elif recipe.task == "classification" or target_at in given:
         target_kind = "categorical"
-    requests.append(Request(target_at, target_kind))
+    requests.append(Request(target_at, target_kind, is_target=True, needs_values=not skip))
     return requests if weight_at is None else [*requests, Request(weight_at, "numeric")]
+
+
+def _ordered(source: Source, settings: list[str]) -> Iterator[Request]:
+    for setting in settings:
+        name, _, order = (setting, "", "") if source.has(setting) else setting.partition("=")
+        levels = [cleaned(level) for level in next(csv.reader([order], skipinitialspace=True))]
+        if len(set(levels) - {""}) < len(levels):
+            raise ValueError(f"--ordered {shlex.quote(setting)} has an empty or repeated category")
+        for position in source.find_all([name], "given to --ordered"):
+            yield Request(position, "ordered", levels or None)

@@ -1,7 +1,6 @@
 """A saved model, and reading a file by its schema."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,12 +9,14 @@ import numpy as np
 
 import gputree
 from gputree.cli.files.format import FileFormat
-from gputree.cli.files.source import Source
+from gputree.cli.files.source import Expected, Source
 from gputree.cli.files.table import Request, open_source
 from gputree.cli.options import Machine
 from gputree.cli.terminal import listed, tell
 from gputree.data.columns import NamedColumns, RawColumn
-from gputree.model import Schema
+from gputree.model import Column, Level, Schema
+from gputree.model.input_format import CellFormat
+from gputree.model.schema import Kind
 
 
 def load_model(path: Path, machine: Machine | None = None) -> Any:
@@ -29,19 +30,28 @@ def load_model(path: Path, machine: Machine | None = None) -> Any:
     return estimator
 
 
-@contextmanager
-def open_for(estimator: Any, file: Path, form: FileFormat, machine: Machine) -> Iterator[Source]:
-    """Open a file with the missing words of training, besides those given now."""
-    trained = [str(word) for word in np.ravel(getattr(estimator, "missing_words_", []))]
-    form = replace(form, missing=[*trained, *(form.missing or ())])
-    with open_source(file, form, machine.memory_limit) as source:
-        yield source
+def open_for(
+    estimator: Any, file: Path, form: FileFormat, machine: Machine
+) -> AbstractContextManager[Source]:
+    """Open a file that has the model's columns, to be read as its training file was."""
+    model = estimator.model_
+    if words := getattr(estimator, "missing_words_", np.array([])).tolist():  # of version 1
+        form = replace(form, missing=[*map(str, words), *(form.missing or ())])
+    expected = Expected(model.schema.names, model.input_format)
+    return open_source(file, form, machine.memory_limit, expected)
 
 
 def feature_requests(schema: Schema, source: Source, others: list[int]) -> list[Request]:
     """Match by name. `others` are the positions of columns that have another use."""
     if schema.named or all(map(source.has, schema.names)):
-        positions = [source.find(name, "which the model needs") for name in schema.names]
+        positions = []
+        for name in schema.names:
+            try:
+                positions.append(source.find(name, "which the model needs"))
+            except ValueError as error:
+                source.problems.append(str(error))
+        if len(positions) < len(schema.names):
+            source.raise_problems()
     else:
         positions = [i for i, name in enumerate(source.names) if name and i not in others]
         if len(positions) != len(schema.columns):
@@ -50,10 +60,20 @@ def feature_requests(schema: Schema, source: Source, others: list[int]) -> list[
                 f"{source.path} has {len(positions)}: name them {listed(schema.names, 3)}"
             )
         tell("note", "the model's columns have no names, so they are matched by position")
-    return [
-        Request(position, column.kind, column.levels if column.categorical else None)
-        for position, column in zip(positions, schema.columns, strict=True)
-    ]
+    formats = source.trained.columns or [CellFormat()] * len(positions)
+    return list(map(_request, positions, schema.columns, formats))
+
+
+def _request(position: int, column: Column, cells: CellFormat) -> Request:
+    if column.blank:  # no tree tests it
+        return Request(position, "categorical", verbatim=True)
+    levels = list(column.code_of) if column.coded and not column.level_kind else None
+    return Request(position, column.level_kind or column.kind, levels, cells)
+
+
+def target_request(source: Source, position: int, labels: list[Level] | None) -> Request:
+    kind: Kind = "categorical" if labels else "numeric"
+    return Request(position, kind, labels, source.trained.target or CellFormat())
 
 
 def features(schema: Schema, columns: list[RawColumn]) -> NamedColumns:

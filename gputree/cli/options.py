@@ -68,6 +68,16 @@ class Selection:
         list[str] | None,
         Option(metavar="COLUMN", help="Categories, even if it holds digits. Repeatable."),
     ] = None
+    ordered: Annotated[
+        list[str] | None,
+        Option(
+            metavar="COLUMN[=A,B,C]",
+            help="Categories from lowest to highest, or by the numbers in them. Repeatable.",
+        ),
+    ] = None
+    keep_ids: Annotated[
+        bool, Option("--keep-ids", help="Learn from columns of ids and free text too.")
+    ] = False
     weight: Annotated[str | None, Option(metavar="COLUMN", help="The weight of each row.")] = None
     merge_spellings: Annotated[
         bool, Option("--merge-spellings", help="Take Basic, basic and BASIC for one category.")

@@ -2,13 +2,14 @@
 
 import time
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from gputree.cli.cluster import connected, fit_on_cluster
+from gputree.cli.columns import print_columns
 from gputree.cli.examples import Examples
 from gputree.cli.files.format import FileFormat
+from gputree.cli.files.source import Expected
 from gputree.cli.files.table import open_source
 from gputree.cli.files.writing import check_destination
 from gputree.cli.options import Machine, Recipe, Selection
@@ -35,10 +36,11 @@ def run(
     with ExitStack() as stack:
         client = stack.enter_context(connected(scheduler)) if scheduler is not None else None
         with working(f"Reading {file}"):
-            source = stack.enter_context(open_source(file, form, machine.memory_limit))
+            opened = open_source(file, form, machine.memory_limit, Expected([target]))
+            source = stack.enter_context(opened)
             examples = Examples(source, target, skip_unlabelled, selection, recipe)
         estimator = make_estimator(recipe, machine, examples.regression, examples.n_rows, in_parts)
-        examples.print_columns()
+        print_columns(examples)
         tests = examples.batches(examples.testing) if examples.testing else None
         if not in_parts:
             X, y, weight = examples.whole(examples.training)
@@ -56,8 +58,7 @@ def run(
             estimator.fit(X, y, sample_weight=weight)
         seconds = time.perf_counter() - start
 
-        if form.missing:  # `predict` would otherwise take a stand-in such as -999 for a number
-            estimator.missing_words_ = np.array(form.missing)
+        estimator._adopt(replace(estimator.model_, input_format=examples.input_format()))
         if out is not None:
             estimator.save(out)
         print()

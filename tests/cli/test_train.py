@@ -173,7 +173,7 @@ def test_a_title_as_wide_as_the_table_is_pointed_out(refusal):
 
 def test_an_id_column_and_a_tight_memory_limit_get_warnings(command, loans):
     lines = command("train", "loans.csv", "--target", "late", "--memory-limit", "50MB").err
-    assert "may exceed 50MB" in lines and "like an id: consider --ignore id" in lines
+    assert "may exceed 50MB" in lines and "left out 'id'" in lines
 
 
 def test_demo_learns_the_rule(command):

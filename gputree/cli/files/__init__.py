@@ -1,1 +1,1 @@
-"""CSV and Parquet files in, predictions out. docs/files.md gives the rules."""
+"""Tables from files in, predictions out. docs/files.md gives the rules."""

@@ -37,6 +37,9 @@ class Database:
     def rows(self, sql: str) -> list[tuple[Any, ...]]:
         return self._connection.execute(sql).fetchall()
 
+    def stream(self, sql: str) -> Iterator[Any]:
+        return iter(self._connection.execute(sql).fetchone, None)
+
     def arrays(self, sql: str) -> list[np.ndarray]:
         return list(self._connection.execute(sql).fetchnumpy().values())
 

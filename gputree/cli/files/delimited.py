@@ -9,212 +9,224 @@ import codecs
 import csv
 import gzip
 import re
+import warnings
 import zlib
 from collections import Counter, deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
-import duckdb
-
-from gputree.cli.files.database import Database, cause, literal, path_literal
+from gputree.cli.files.database import Database, literal
 from gputree.cli.files.format import FileFormat
-from gputree.cli.files.source import HEAD_ROWS, SPACES, Source, cleaned, folded, trimmed
+from gputree.cli.files.header import TITLE_ROWS, Record, is_filled
+from gputree.cli.files.rows import RowFile
+from gputree.cli.files.source import Expected, folded
+from gputree.model.input_format import InputFormat
 
-_SEPARATORS = ",;\t|"
+_SEPARATORS = ",;\t| "
 _LONGEST_LINE = 2_000_000  # DuckDB's own limit, in bytes
-_TITLE_ROWS = 50  # how far down a header is looked for
-_TOTALS = "(?i)(grand total|totals?|sum):? *"
-
-Record = tuple[int, list[str]]  # the line on which a row starts, and its cells
+_EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*')
+_ESCAPED = re.compile(r'\\([\\"])')
 
 
-class DelimitedFile(Source):
-    usual_missing_words = ("NA", "N/A", "n/a", "#N/A", "?", "NULL", "null", "NaN", "nan", "\\N")
+@contextmanager
+def open_text(path: Path, encoding: str | None) -> Iterator[IO[Any]]:
+    """Gzipped or not. Without an encoding, the bytes."""
+    opener: Any = gzip.open if is_gzipped(path) else open
+    options = {"mode": "rt", "encoding": _codec(encoding), "newline": ""} if encoding else {}
+    try:
+        with opener(path, **{"mode": "rb", **options}) as file:
+            yield file
+    except UnicodeError:
+        raise _EncodingError(
+            f"{path} is not {encoding} text: give its --encoding "
+            "(Excel on Windows often writes cp1252 or utf-16)"
+        ) from None
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise ValueError(f"{path} is a damaged gzip file: {error}") from None
 
-    def __init__(self, path: Path, form: FileFormat, database: Database, gzipped: bool) -> None:
-        super().__init__(path, form, database)
+
+def is_gzipped(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(2) == b"\x1f\x8b"
+
+
+class DelimitedFile(RowFile):
+    separator: str
+    _first_joined: int | None = None  # the line of the one warning of stray quotes
+
+    def __init__(self, path: Path, form: FileFormat, database: Database, expected: Expected):
+        super().__init__(path, form, database, expected)
         csv.field_size_limit(_LONGEST_LINE)
-        self._gzipped = gzipped
-        try:
-            self._is_utf8 = codecs.lookup(form.encoding).name in ("utf-8", "utf-8-sig")
-            "".encode(form.encoding)  # refuses codecs that are not for text
-        except LookupError:
-            raise ValueError(f"--encoding {form.encoding!r} is not a known encoding") from None
-        self._is_regular = self._is_utf8 and not form.skip_footer  # as far as is known
-        self._separator = self._choose_separator()
-        self.decimal_comma_is_likely = self._separator == ";"
-
-        first = list(islice(self._records(self._separator), HEAD_ROWS + 1))
-        if not first:
-            below = f" below the {form.skip_rows} skipped lines" if form.skip_rows else ""
-            raise ValueError(f"{path} is empty{below}")
-        (header_line, header), self._head = first[0], first[1:]
-        self._check_header(header_line, header)
-        self.names = [cleaned(name) for name in header]
-        self.types = ["VARCHAR"] * len(header)
-        self._is_copy = False
-        if header_line > 1 or not self._is_regular:
+        self._encoding = form.encoding
+        if self.trained.encoding and self._is_utf8() and not self._decodes():
+            self._encoding = self.trained.encoding
+        self._n_skipped, self._is_regular = form.skip_rows, True
+        self.separator = self._choose_separator()
+        self._is_regular = True  # as far as is known, whatever other separators met
+        self._read_head()
+        as_it_is = (
+            self._is_regular
+            and self._is_utf8()
+            and form.quote in (None, "double")
+            and not (form.skip_footer or self.trained.footer or self._n_skipped)
+            and self._header.line <= 1
+        )
+        if as_it_is:
+            self._n_lines = self._count_lines()
+            options = f"header = {bool(self._header.line)}, delim = {literal(self.separator)}"
+            compression = "gzip" if is_gzipped(path) else "none"
+            self._create_view(path, f"{options}, compression = '{compression}'")
+        else:
             self._read_a_regular_copy()
-            return
-        if gzipped:  # DuckDB does not look at the checksum
-            with self._open() as file:
-                deque(iter(lambda: file.read(1 << 20), ""), maxlen=0)
-        self._create_view(path, self._separator, gzipped)
 
-    def head(self, position: int) -> list[str]:
-        rows = self._head[: max(len(self._head) - (self.form.skip_footer or 0), 0)]
-        return [cells[position] for _, cells in rows if position < len(cells)]
-
-    def query(self, sql: str) -> list[tuple[Any, ...]]:
-        try:
-            return self.database.rows(sql)
-        except (duckdb.OutOfMemoryException, duckdb.InterruptException):
-            raise
-        except duckdb.Error as error:
-            if self._is_copy:
-                raise ValueError(f"cannot read {self.path}: {cause(error)}") from None
+    def lost_rows(self, n_rows: int) -> bool:
+        """Two stray quotes make one cell of all the lines between them."""
+        if self._is_copy or self.form.quote or self._n_lines <= n_rows + self._header.line:
+            return False
+        row = f"concat({', '.join(f'c{position}' for position in range(len(self.names)))})"
+        n_cells = f"len(string_split(text, {literal(self.separator)}))"
+        holds_a_row = f"regexp_matches(text, '[\\r\\n]') AND {n_cells} >= {len(self.names)}"
+        if not self.query(f"FROM (SELECT {row} AS text FROM source) WHERE {holds_a_row} LIMIT 1"):
+            return False
         self._read_a_regular_copy()
-        return self.query(sql)
+        return True
 
-    def total_sql(self) -> str:
-        if self.form.skip_footer is not None:
-            return super().total_sql()
-        return f"CASE WHEN ascii(c0) > 64 AND regexp_full_match(c0, '{_TOTALS}') THEN c0 END"
+    def layout(self) -> InputFormat:
+        encoding = None if self._is_utf8() else self._encoding
+        return replace(super().layout(), separator=self.separator, encoding=encoding)
 
-    def _create_view(self, path: Path, separator: str, gzipped: bool) -> None:
-        cells = [f"c{position}" for position in range(len(self.names))]
-        self.database.rows(
-            f"""CREATE OR REPLACE VIEW source AS
-            SELECT *, {_any_filled(cells)} AS filled FROM read_csv(
-                {path_literal(path)}, columns = {dict.fromkeys(cells, "VARCHAR")},
-                auto_detect = false, header = true, strict_mode = true, hive_partitioning = false,
-                delim = {literal(separator)}, quote = '"', escape = '"', buffer_size = {8 << 20},
-                compression = '{"gzip" if gzipped else "none"}'
-            )"""
-        )
+    def _is_utf8(self) -> bool:
+        return _codec(self._encoding) == "utf-8-sig"
 
-    def _read_a_regular_copy(self) -> None:
-        copy, width = self.database.scratch / "regular.csv", len(self.names)
-        footer: deque[Record] = deque()
-        with copy.open("w", encoding="utf-8", newline="") as file:
-            writer = csv.writer(file)
-            for record in self._records(self._separator):
-                footer.append(record)
-                if len(footer) > (self.form.skip_footer or 0):
-                    line, cells = footer.popleft()
-                    if len(cells) != width:
-                        cells = self._fitted(line, cells)
-                    writer.writerow(cells)
-        self._is_copy = True
-        self._create_view(copy, ",", gzipped=False)
+    def _decodes(self) -> bool:
+        with suppress(_EncodingError), open_text(self.path, self._encoding) as file:
+            deque(iter(lambda: file.read(1 << 20), ""), maxlen=0)
+            return True
+        return False
 
-    def _fitted(self, line: int, cells: list[str]) -> list[str]:
-        """A row may differ from the header by trailing separators alone."""
-        if _width(cells) <= len(self.names) and len(cells) >= _width(self.names):
-            return (cells + [""] * len(self.names))[: len(self.names)]
-        raise ValueError(
-            f"line {line} of {self.path} has {len(cells)} cells, but the header has "
-            f"{_width(self.names)}: {self._separator.join(cells)[:60]!r}. Correct the line, or "
-            "give --skip-rows or --skip-footer if it is not part of the table"
-        )
+    def _count_lines(self) -> int:
+        """0 if there is no quote. This also checks gzip's checksum, which DuckDB does not."""
+        n_lines, quoted, block = 0, False, b""
+        with open_text(self.path, None) as file:
+            for block in iter(lambda: file.read(1 << 20), b""):
+                n_lines += block.count(b"\n") or block.count(b"\r")
+                quoted |= b'"' in block
+        return quoted * (n_lines + (not block.endswith((b"\n", b"\r"))))
 
-    @contextmanager
-    def _open(self) -> Iterator[IO[str]]:
-        opener: Any = gzip.open if self._gzipped else open
-        encoding = "utf-8-sig" if self._is_utf8 else self.form.encoding
-        try:
-            with opener(self.path, "rt", encoding=encoding, newline="") as file:
-                yield file
-        except UnicodeError:
-            raise ValueError(
-                f"{self.path} is not {self.form.encoding} text: give its --encoding "
-                "(Excel on Windows often writes cp1252 or utf-16)"
-            ) from None
-        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-            raise ValueError(f"{self.path} is a damaged gzip file: {error}") from None
-
-    def _records(self, separator: str) -> Iterator[Record]:
-        """The rows that are not empty."""
-        skipped = self.form.skip_rows
-        with self._open() as file:
-            lines = self._without_padded_quotes(islice(file, skipped, None), separator)
-            reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-            line = skipped + 1
-            try:
-                for cells in reader:
-                    if "".join(cells).strip(SPACES):
-                        yield line, cells
-                    line = skipped + reader.line_num + 1
-            except csv.Error as error:
-                raise _QuotingError(
-                    f"line {line} of {self.path} has a quote that is not closed or not doubled, "
-                    f"or a cell of over {_LONGEST_LINE:,} characters ({error})"
-                ) from None
-
-    def _without_padded_quotes(self, lines: Iterator[str], separator: str) -> Iterator[str]:
-        """`csv` refuses spaces after a quoted cell, and DuckDB misreads two before one."""
+    def _records(self, separator: str | None = None) -> Iterator[Record]:
+        """A row that `csv` refuses is tried with backslashes, and between tabs without quotes."""
+        is_trial, separator = separator is not None, separator or self.separator
+        quote, line, width = self.form.quote, self._n_skipped + 1, 0
         after_quote = re.compile(f'(?<!")" +(?=[{re.escape(separator)}\r\n]|$)')
-        for line in lines:
-            self._is_regular &= '  "' not in line
-            yield after_quote.sub('"', line) if '" ' in line and separator != " " else line
+        taken: list[str] = []  # the lines of the row being read
+        again: deque[str] = deque()
+
+        def prepared(lines: Iterator[str]) -> Iterator[str]:
+            while text := again.popleft() if again else next(lines, ""):
+                taken.append(text)
+                self.loses_spaces |= not is_trial and f"{separator} " in f"{separator}{text}"
+                if '"' in text:
+                    if quote == "backslash":
+                        text = _ESCAPED.sub(lambda found: found[1].replace('"', '""'), text)
+                    # DuckDB misreads two spaces before a quote, and `csv` refuses any after one.
+                    self._is_regular = self._is_regular and '  "' not in text
+                    if '" ' in text and separator != " " and quote != "none":
+                        text = after_quote.sub('"', text)
+                yield text
+
+        with open_text(self.path, self._encoding) as file:
+            lines = islice(file, self._n_skipped, None)
+            while True:
+                quoting: Any = csv.QUOTE_NONE if quote == "none" else csv.QUOTE_MINIMAL
+                options: Any = {"delimiter": separator, "skipinitialspace": True, "strict": True}
+                try:
+                    for cells in csv.reader(prepared(lines), quoting=quoting, **options):
+                        if len(taken) > 1 and not is_trial and self._are_rows(line, taken, width):
+                            break
+                        if is_filled("".join(cells)):
+                            width = len(cells)
+                            yield line, cells
+                        line += len(taken)
+                        taken.clear()
+                    else:
+                        return
+                except csv.Error as error:
+                    if quote is None and '\\"' in taken[0]:
+                        quote, self._is_regular = "backslash", False
+                        again.extendleft(reversed(taken))
+                        taken.clear()
+                        continue
+                    if separator != "\t" or self.form.quote or '"' not in taken[0]:
+                        raise _QuotingError(
+                            f"line {line} of {self.path} has a quote that is not closed or not "
+                            f"doubled, or a cell of over {_LONGEST_LINE:,} characters ({error}): "
+                            "correct it, or give --quote none if quotes are plain text"
+                        ) from None
+                yield line, taken[0].rstrip("\r\n").split(separator)
+                line, self._is_regular = line + 1, False
+                again.extendleft(reversed(taken[1:]))
+                taken.clear()
+
+    def _are_rows(self, line: int, lines: list[str], width: int) -> bool:
+        """Whether lines that quotes join into one row are rows of their own."""
+        counts = [text.count(self.separator) for text in lines if is_filled(text)]
+        if self.form.quote or not 0 < width - 1 <= min(counts, default=0):
+            return False
+        is_sure = self.separator == "\t" or (max(counts) < width and sum(counts) > 5)
+        where = (
+            f"lines {line} to {line + len(lines) - 1} of {self.path} look like rows of their own"
+        )
+        if is_sure:
+            advice = "and are read so: give --quote double if their quotes do enclose one cell"
+        else:
+            advice = "but quotes make them one: give --quote none or --quote double to settle it"
+        if self._first_joined in (None, line):
+            self._first_joined = line
+            warnings.warn(f"{where}, {advice}", stacklevel=2)
+        return is_sure
 
     def _choose_separator(self) -> str:
         given = self.form.separator
+        with open_text(self.path, self._encoding) as file:
+            hint = _EXCEL_HINT.fullmatch(file.readline(20))
+        if hint:
+            self._n_skipped, given = max(self._n_skipped, 1), given or hint[1]
         if given is None:
-            return max(_SEPARATORS, key=self._regularity)
+            return max(dict.fromkeys(_SEPARATORS + (self.trained.separator or "")), key=self._fit)
         separator = "\t" if given.lower() in ("tab", "\\t") else given
         if len(separator) != 1 or separator in '"\r\n':
             raise ValueError(f"--separator must be one character or 'tab', not {given!r}")
         return separator
 
-    def _regularity(self, separator: str) -> tuple[int, int]:
-        """How many of the first rows have the usual width, and that width."""
-        widths: Counter[int] = Counter()
+    def _fit(self, separator: str) -> tuple[bool, bool, int, int]:
+        """Whether it shows an expected name, and how many first rows have the usual width."""
+        rows: list[list[str]] = []
         with suppress(_QuotingError):
-            widths.update(len(cells) for _, cells in islice(self._records(separator), 100))
-        return max(((n, width) for width, n in widths.items() if width > 1), default=(0, 1))
-
-    def _check_header(self, line: int, header: list[str]) -> None:
-        """Every column with values needs a name, except the first: pandas writes its index so."""
-        rows = [cells for _, cells in self._head[:_TITLE_ROWS]]
-        filled = Counter(i for cells in rows for i, cell in enumerate(cells) if cell.strip(SPACES))
-        named = {i for i, name in enumerate(header) if name.strip(SPACES)} | {0}
-        nameless = [i for i, n in filled.items() if i not in named and 2 * n > len(rows)]
-        if not nameless:
-            return
-        fullest = max(self._head[:_TITLE_ROWS], key=lambda record: _n_filled(record[1]))
-        raise ValueError(
-            f"line {line} of {self.path} has no name for column {min(nameless) + 1}: "
-            f"{self._separator.join(header)[:60]!r}. If the column names are on line "
-            f"{fullest[0]}, give --skip-rows {fullest[0] - 1}; otherwise name every column"
-        )
-
-    def _advice(self, name: str) -> str:
-        for line, cells in self._head[:_TITLE_ROWS]:
-            if folded(name) in map(folded, cells):
-                return f"if the column names are on line {line}, give --skip-rows {line - 1}"
-        if len(self.names) == 1 and folded(name) in folded(self.names[0]):
-            return f"its header reads as one name, {self.names[0][:60]!r}; give --separator"
-        return super()._advice(name)
+            rows.extend(cells for _, cells in islice(self._records(separator), 2 * TITLE_ROWS))
+        widths = Counter(len(cells) for cells in rows if len(cells) > 1)
+        n_rows, width = max(((n, width) for width, n in widths.items()), default=(0, 1))
+        wanted = set(map(folded, self.expected.names[:10]))
+        full = [cells for cells in rows[:TITLE_ROWS] if len(cells) >= width - 1 > 0]
+        is_named = any(wanted.intersection(map(folded, cells)) for cells in full if len(cells) > 1)
+        return is_named, separator != " ", n_rows, width
 
 
 class _QuotingError(ValueError):
     pass
 
 
-def _n_filled(cells: list[str]) -> int:
-    return sum(bool(cell.strip(SPACES)) for cell in cells)
+class _EncodingError(ValueError):
+    pass
 
 
-def _width(cells: list[str]) -> int:
-    """The number of cells up to the last that is not empty."""
-    return max((i + 1 for i, cell in enumerate(cells) if cell.strip(SPACES)), default=0)
-
-
-def _any_filled(cells: list[str]) -> str:
-    """SQL that is false for an empty row. The first test is cheap and settles nearly every row."""
-    whole_row = trimmed(f"concat({', '.join(cells)})")
-    return f"CASE WHEN ascii({cells[0]}) BETWEEN 33 AND 126 THEN true ELSE {whole_row} <> '' END"
+def _codec(encoding: str) -> str:
+    try:
+        "".encode(encoding)  # refuses codecs that are not for text
+    except LookupError:
+        raise ValueError(f"--encoding {encoding!r} is not a known encoding") from None
+    name = codecs.lookup(encoding).name
+    return "utf-8-sig" if name == "utf-8" else name

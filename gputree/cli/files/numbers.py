@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from gputree.cli.files.database import literal
 from gputree.cli.files.source import trimmed
+from gputree.model.input_format import CellFormat
 
 _MINUS = "\u2212"
 _GROUP_MARKS = " \u00a0\u202f'\u2019"  # besides whichever of . and , is not the decimal mark
@@ -13,6 +14,8 @@ _OTHER_MARK = {".": ",", ",": "."}
 
 def _pattern(mark: str) -> str:
     groups = f"[1-9][0-9]{{0,2}}([{_OTHER_MARK[mark]}{_GROUP_MARKS}][0-9]{{3}})+"
+    if mark == ".":
+        groups += "|[1-9][0-9]?(,[0-9]{2})+,[0-9]{3}"  # as in India
     digits = f"(([0-9]+|{groups})([{mark}][0-9]*)?|[{mark}][0-9]+)"
     signed = f"[-+{_MINUS}]?({digits}([eE][-+]?[0-9]+)?|(?i:inf|infinity))"
     return f"{signed}|[(]{digits}[)]|{digits}-"  # the last two are accountants' negatives
@@ -21,7 +24,9 @@ def _pattern(mark: str) -> str:
 _WITH_MARK = {mark: re.compile(_pattern(mark)) for mark in _OTHER_MARK}
 _ANY = f"(?:{_pattern('.')}|{_pattern(',')})"
 _NUMBER = re.compile(rf"-?[0-9]+\.?[0-9]*|{_ANY}")  # the usual form first, for speed
-_WITH_UNIT = re.compile(rf"[-+]?(?P<before>[$€£¥₹]) ?{_ANY}|{_ANY}\s?(?P<after>[^\d\s.,+-]{{1,8}})")
+_CURRENCY = re.compile(r"[A-Z]{0,2}[$€£¥₹₩₽₺₪฿]|\b(CHF|EUR|GBP|INR|USD|Rs\.?|kr\.?)(?![a-zA-Z])")
+_BEFORE_UNIT = re.compile(rf"[(]?{_ANY}\s?(?P<unit>[^\d\s.,+()-]{{1,8}})[)]?")
+_GAP = "[ \u00a0\u202f]*"
 _PADDED = re.compile(r"0[0-9]+")
 _WHOLE = re.compile(r"(0|-?[1-9][0-9]{0,17})([.,]0{1,2})?")
 
@@ -41,8 +46,22 @@ def whole_number(text: str) -> int | None:
 
 def unit_of(text: str) -> str | None:
     """The `$` of `$12` or the `kg` of `12 kg`."""
-    found = None if is_number(text) else _WITH_UNIT.fullmatch(text)
-    return (found["before"] or found["after"]) if found else None
+    if is_number(text):
+        return None
+    if found := _CURRENCY.search(text):
+        rest = without_unit(text, found[0])
+        if rest == "-" or is_number(rest):
+            return found[0]
+    found = _BEFORE_UNIT.fullmatch(text)
+    return found["unit"] if found else None
+
+
+def without_unit(text: str, unit: str | None) -> str:
+    return re.sub(_unit_pattern(unit), "", text, count=1) if unit else text
+
+
+def _unit_pattern(unit: str) -> str:
+    return _GAP + re.escape(unit) + _GAP
 
 
 def witnesses(texts: Iterable[str]) -> dict[str, str]:
@@ -60,11 +79,12 @@ def witnesses(texts: Iterable[str]) -> dict[str, str]:
     return found
 
 
-def number_sql(cell: str, mark: str | None, unit: str | None, is_missing: str) -> str:
+def number_sql(cell: str, cells: CellFormat, is_missing: str) -> str:
     """SQL for a text cell's number, NaN or NULL. With no known mark, a comma cannot be read."""
     empty = f"if({cell} IS NULL, 'NaN'::DOUBLE, NULL)"
-    if unit:
-        cell = f"replace({cell}, {literal(unit)}, '')"
+    mark, original = cells.decimal, cell
+    if cells.unit:
+        cell = f"regexp_replace({cell}, {literal(_unit_pattern(cells.unit))}, '')"
     text = f"replace({trimmed(cell)}, '{_MINUS}', '-')"
     fits = f"regexp_full_match({text}, {literal(_pattern(mark or '.'))})"
     if mark is None:
@@ -75,5 +95,6 @@ def number_sql(cell: str, mark: str | None, unit: str | None, is_missing: str) -
     # A bare cast is many times faster, and leaves few cells for the pattern.
     if mark == ",":
         cell = f"CASE WHEN NOT contains({cell}, '.') THEN replace({cell}, ',', '.') END"
-    spelled_out = f"CASE WHEN {is_missing} THEN 'NaN' WHEN {fits} THEN {plain} END"
+    zero = f"WHEN {text} = '-' AND {original} <> '-' THEN '0'" if cells.accounting else ""
+    spelled_out = f"CASE WHEN {is_missing} THEN 'NaN' WHEN {fits} THEN {plain} {zero} END"
     return f"coalesce(try_cast({cell} AS DOUBLE), {empty}, try_cast({spelled_out} AS DOUBLE))"

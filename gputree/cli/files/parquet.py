@@ -1,14 +1,16 @@
 """A Parquet file, or a folder of them."""
 
 import re
+import struct
 from pathlib import Path
 from typing import Any
 
 import duckdb
 
+from gputree.cli.files.arrow_schema import duration_units
 from gputree.cli.files.database import Database, cause, path_literal
 from gputree.cli.files.format import FileFormat
-from gputree.cli.files.source import HEAD_ROWS, Source, cleaned
+from gputree.cli.files.source import Expected, Source, cleaned, n_head_rows
 
 _PANDAS_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
 
@@ -16,8 +18,8 @@ _PANDAS_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
 class ParquetFiles(Source):
     text_is_deliberate = True
 
-    def __init__(self, path: Path, form: FileFormat, database: Database) -> None:
-        super().__init__(path, form, database)
+    def __init__(self, path: Path, form: FileFormat, database: Database, expected: Expected):
+        super().__init__(path, form, database, expected)
         files = _parts(path) if path.is_dir() else [path]
         paths = f"[{', '.join(map(path_literal, files))}]"
         self._check_same_columns(paths)
@@ -27,13 +29,23 @@ class ParquetFiles(Source):
         columns = self.query(f"DESCRIBE FROM {scan}")
         self.names = ["" if _PANDAS_INDEX.fullmatch(row[0]) else cleaned(row[0]) for row in columns]
         self.types = [row[1] for row in columns]
-        cells = ", ".join(f"c{position}" for position in range(len(columns)))
-        self.query(f"CREATE VIEW source AS SELECT *, true AS filled FROM {scan} AS parts({cells})")
-        texts = ", ".join(f"coalesce(c{i}::VARCHAR, '')" for i in range(len(columns)))
-        self._head = self.query(f"SELECT {texts} FROM source LIMIT {HEAD_ROWS}")
+        cells = [f"c{position}" for position in range(len(columns))]
+        values, units = cells.copy(), self._duration_units(paths)
+        for i, (name, stored, *_) in enumerate(columns):
+            if name in units and stored == "BIGINT":
+                values[i] = f"to_microseconds((c{i} * {units[name]}::DOUBLE)::BIGINT) AS c{i}"
+                self.types[i] = "INTERVAL"
+        self.query(
+            f"""CREATE VIEW source AS SELECT {", ".join(values)}, true AS filled
+                FROM {scan} AS parts({", ".join(cells)})"""
+        )
+        texts = [i for i, stored in enumerate(self.types) if stored == "VARCHAR"]
+        chosen = ", ".join(cells[i] for i in texts) or "NULL"
+        rows = self.query(f"SELECT {chosen} FROM source LIMIT {n_head_rows(len(cells))}")
+        self._head = dict(zip(texts, zip(*rows, strict=True), strict=False))
 
     def head(self, position: int) -> list[str]:
-        return [cells[position] for cells in self._head]
+        return [cell or "" for cell in self._head.get(position, ())]
 
     def query(self, sql: str) -> list[tuple[Any, ...]]:
         try:
@@ -42,6 +54,18 @@ class ParquetFiles(Source):
             raise
         except duckdb.Error as error:
             raise ValueError(f"cannot read {self.path} as Parquet: {cause(error)}") from None
+
+    def _duration_units(self, paths: str) -> dict[str, float]:
+        schemas = self.query(
+            f"SELECT DISTINCT value FROM parquet_kv_metadata({paths}) WHERE key = 'ARROW:schema'"
+        )
+        try:
+            units = [duration_units(schema) for (schema,) in schemas] or [{}]
+        except (ValueError, IndexError, struct.error):
+            raise ValueError(f"{self.path} has a damaged Arrow schema") from None
+        if any(other != units[0] for other in units):
+            raise ValueError(f"the parts of {self.path} store their durations in different units")
+        return units[0]
 
     def _check_same_columns(self, paths: str) -> None:
         """Otherwise DuckDB would fill a column that one part lacks with missing values."""

@@ -1,17 +1,28 @@
 """A file's columns by name, before their cells have any meaning."""
 
+import math
 import unicodedata
 from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from difflib import get_close_matches
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from gputree.cli.files.database import Database, literal, literals
 from gputree.cli.files.format import FileFormat
 from gputree.cli.terminal import listed
+from gputree.model.input_format import SPACES, InputFormat
+from gputree.model.schema import Kind
 
-SPACES = " \t\r\n\0\u00a0\u202f\u3000"
 HEAD_ROWS = 1000  # a first guess at each column comes from these; every cell is then checked
+_MOST_PROBLEMS = 20
+
+
+def n_head_rows(width: int) -> int:
+    return min(max(HEAD_ROWS * 100 // width, 20), HEAD_ROWS)
 
 
 def trimmed(cell: str) -> str:
@@ -27,19 +38,35 @@ def folded(name: str) -> str:
     return cleaned(name).casefold()
 
 
+@dataclass(frozen=True)
+class Expected:
+    """What is known of a file before it is opened."""
+
+    names: Sequence[str] = ()  # columns that it must have
+    trained: InputFormat | None = None  # how the training file of its model was read
+
+
 class Source(ABC):
     """Makes the view `source`, with the file's columns as c0, c1, ... and the flag `filled`."""
 
     names: list[str]  # "" for a column without a name
     types: list[str]  # DuckDB's
     usual_missing_words: tuple[str, ...] = ()
-    decimal_comma_is_likely = False
+    separator: str | None = None
+    shown_decimal: str | None = None  # the mark of the numbers that the file stores as numbers
+    loses_spaces = False  # `source` lacks spaces that the file has around its cells
     text_is_deliberate = False  # the file could have stored a number, and chose text
 
-    def __init__(self, path: Path, form: FileFormat, database: Database) -> None:
-        self.path, self.form, self.database = path, form, database
-        words = {*self.usual_missing_words, *(word.strip(SPACES) for word in form.missing or ())}
-        self.missing_words = words - set(form.not_missing or ()) | {""}
+    def __init__(self, path: Path, form: FileFormat, database: Database, expected: Expected):
+        self.path, self.form, self.database, self.expected = path, form, database, expected
+        self.trained = expected.trained or InputFormat()
+        self.declared: dict[int, Kind] = {}  # by position, where a file of text names its kinds
+        self.problems: list[str] = []  # reported together, once all are known
+        given = [word.strip(SPACES) for word in form.missing or ()]
+        real = set(form.not_missing or ())
+        words = {*self.usual_missing_words, *self.trained.missing_words, *given}
+        self.missing_words = words - real | {""}
+        self.missing_numbers = (_numbers(given) | {*self.trained.missing_numbers}) - _numbers(real)
 
     @abstractmethod
     def head(self, position: int) -> list[str]:
@@ -49,22 +76,41 @@ class Source(ABC):
     def query(self, sql: str) -> list[tuple[Any, ...]]:
         """Run SQL that reads the view."""
 
+    def lost_rows(self, n_rows: int) -> bool:
+        """Whether the view, which gave `n_rows`, had to be corrected."""
+        return False
+
+    def layout(self) -> InputFormat:
+        """What a model keeps of the file as a whole."""
+        return InputFormat(
+            missing_words=tuple(sorted(self.missing_words - {""})),
+            missing_numbers=tuple(sorted(self.missing_numbers)),
+        )
+
+    def raise_problems(self) -> None:
+        self.problems = list(dict.fromkeys(self.problems))
+        if len(self.problems) > 1:
+            shown = [f"({i}) {text}." for i, text in enumerate(self.problems[:_MOST_PROBLEMS], 1)]
+            raise ValueError(f"{self.path} has {len(self.problems):,} problems. {' '.join(shown)}")
+        if self.problems:
+            raise ValueError(self.problems[0])
+
     def is_missing(self, cell: str) -> str:
         """SQL for whether a text cell stands for a missing value."""
         words = literals(sorted(self.missing_words))
         return f"({cell} IS NULL OR list_contains({words}, {trimmed(cell)}))"
 
-    def total_sql(self) -> str:
-        """SQL for the word that marks a row of totals, or NULL."""
-        return "NULL::VARCHAR"
+    def total_sql(self) -> str | None:
+        """SQL for the word that marks a row of totals. None if the file can have no such row."""
+        return None
 
     def has(self, name: str) -> bool:
-        return folded(name) in map(folded, self.names)
+        return folded(name) in self._positions
 
     def find(self, name: str, role: str) -> int:
         """A column's position. Letter case counts only where it tells columns apart."""
-        for key in (cleaned, folded):
-            found = [i for i, own in enumerate(self.names) if own and key(own) == key(name)]
+        alike = self._positions.get(folded(name), [])
+        for found in ([i for i in alike if self.names[i] == cleaned(name)], alike):
             if len(found) == 1:
                 return found[0]
             if found:
@@ -82,9 +128,26 @@ class Source(ABC):
             positions += same or [self.find(part, role) for part in parts]
         return list(dict.fromkeys(positions))
 
+    @cached_property
+    def _positions(self) -> dict[str, list[int]]:
+        positions: dict[str, list[int]] = {}
+        for position, name in enumerate(self.names):
+            if name:
+                positions.setdefault(folded(name), []).append(position)
+        return positions
+
     def _advice(self, name: str) -> str:
         names = {folded(own): own for own in self.names if own}
         close = get_close_matches(folded(name), names, n=1, cutoff=0.75)
         if close:
             return f"the nearest name is {names[close[0]]!r}"
         return f"its columns are {listed(list(names.values()), 12)}"
+
+
+def _numbers(words: Iterable[str]) -> set[float]:
+    """Stand-ins such as -999 are missing however they are spelled."""
+    found = set()
+    for word in words:
+        with suppress(ValueError):
+            found.add(float(word.replace(",", ".")))
+    return {number for number in found if not math.isnan(number)}

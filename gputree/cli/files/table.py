@@ -1,60 +1,47 @@
 """A file's cells, checked and typed, handed over whole or in batches."""
 
-import shlex
 import warnings
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
 
 import duckdb
 import numpy as np
 
-from gputree.cli.files import levels, numbers
+from gputree.cli.files import arff, ids, levels, problems
+from gputree.cli.files.cells import LISTED_VALUES, Cells
+from gputree.cli.files.column_types import Request, choose_types
 from gputree.cli.files.database import cause, open_database
-from gputree.cli.files.delimited import DelimitedFile
+from gputree.cli.files.delimited import DelimitedFile, open_text
 from gputree.cli.files.format import FileFormat
 from gputree.cli.files.parquet import ParquetFiles
-from gputree.cli.files.readings import KIND_WORDS, choose_readings, value_sql
-from gputree.cli.files.source import SPACES, Source
-from gputree.cli.terminal import listed
-from gputree.data.columns import MISSING_CODE, Categories, Flags, RawColumn
+from gputree.cli.files.source import Expected, Source
+from gputree.cli.files.workbook import Workbook
+from gputree.data.columns import MISSING_CODE, Categories, Clock, Flags, RawColumn
 from gputree.model import Level
-from gputree.model.schema import Kind
+from gputree.model.input_format import SPACES, CellFormat
 
-LISTED_VALUES = 10_000  # of a text column, so many of the most frequent values are examined
+__all__ = ["LISTED_VALUES", "Request", "Table", "open_source"]
+
 _BATCH_CELLS = 1 << 22
 
 
-@dataclass(frozen=True)
-class Request:
-    """A column to read."""
-
-    position: int
-    kind: Kind | None = None  # None: whatever its cells suggest
-    levels: Sequence[Level] | None = None  # those of a trained model
-    verbatim: bool = False  # the text as it is, with no missing words
-
-
 @contextmanager
-def open_source(path: Path, form: FileFormat, memory_limit: int | None = None) -> Iterator[Source]:
+def open_source(
+    path: Path, form: FileFormat, memory_limit: int | None = None, expected: Expected | None = None
+) -> Iterator[Source]:
     if not path.exists():
         raise FileNotFoundError(f"{path} does not exist")
     if not path.is_dir() and not path.is_file():
         raise ValueError(f"{path} is a pipe or a device: save its contents to a file first")
-    magic = b"PAR1"
-    if path.is_file():
-        with path.open("rb") as file:
-            magic = file.read(4)
-    if magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
-        raise ValueError(f"{path} is a workbook or a zip archive: save the table as CSV or Parquet")
+    reader = _reader_of(path)
+    if form.sheet is not None and reader is not Workbook:
+        raise ValueError(f"{path} is not a workbook, so it has no --sheet")
     try:
         with open_database(memory_limit and memory_limit // 3) as database:
-            if magic == b"PAR1":
-                yield ParquetFiles(path, form, database)
-            else:
-                yield DelimitedFile(path, form, database, gzipped=magic[:2] == b"\x1f\x8b")
+            yield reader(path, form, database, expected or Expected())
     except duckdb.OutOfMemoryException:
         advice = "a higher --memory-limit" if memory_limit else "--memory-limit"
         raise MemoryError(f"reading {path} needs more memory: give {advice}") from None
@@ -62,46 +49,55 @@ def open_source(path: Path, form: FileFormat, memory_limit: int | None = None) -
         raise OSError(f"cannot read {path}: {cause(error)}") from None
 
 
+def _reader_of(path: Path) -> type[Source]:
+    if path.is_dir():
+        return ParquetFiles
+    with open_text(path, None) as file:
+        start = file.read(1 << 16)
+    if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        return Workbook
+    if start.startswith(b"PAR1"):
+        return ParquetFiles
+    return arff.ArffFile if arff.START.match(start) else DelimitedFile
+
+
 class Table:
-    """The requested columns, as v0, v1, ... of the database's table `cells`."""
+    """The requested columns, numbered as the requests are, less any ids that were left out."""
 
     def __init__(self, source: Source, requests: list[Request], merge_spellings: bool = False):
-        self.source, self.requests, self._database = source, requests, source.database
-        self.names = [source.names[request.position] for request in requests]
-        wanted = [(request.position, request.kind) for request in requests]
-        samples = {position: Counter(source.head(position)) for position, _ in wanted}
-        self.readings = choose_readings(source, wanted, samples)
+        self.source, self._database = source, source.database
+        self.requests, self.left_out = requests, dict[int, str]()  # why, by position in the file
+        self._samples = [Counter(source.head(request.position)) for request in requests]
+        self.types = choose_types(source, requests, self._samples)
         self._load()
-
-        self.texts = {
-            column: self._frequent_texts(column)
-            for column, reading in enumerate(self.readings)
-            if reading.kind == "categorical" and not requests[column].verbatim
-        }
-        # The first rows may have been empty, or words, in a column that turns out to be numbers.
-        samples |= {requests[column].position: texts for column, texts in self.texts.items()}
-        again = choose_readings(source, [wanted[column] for column in self.texts], samples)
-        if any(reading.kind != "categorical" for reading in again):
-            self.readings = choose_readings(source, wanted, samples)
-            self._load()
-        self._check_last_row()
-        self._check_strays()
+        # The first rows may have been empty, or unlike the rest: numbers and then a 3+.
+        if self.texts or self._strays:
+            first, self.types = self.types, choose_types(source, requests, self._samples)
+            if [(t.kind, t.cells) for t in first] != [(t.kind, t.cells) for t in self.types]:
+                self._load()
+        self._check()
+        self._leave_out_ids()
         self._level_of = {
-            column: self._levels(column, merge_spellings)
-            for column in self.texts
-            if self.readings[column].kind == "categorical"
+            column: levels.choose(source, self.requests[column], texts, merge_spellings)
+            for column, texts in self.texts.items()
         }
-        self._warn_of_doubts(samples)
+        source.raise_problems()
+        self._warn_of_doubts()
+
+    @property
+    def names(self) -> list[str]:
+        return [self.source.names[request.position] for request in self.requests]
+
+    def sql(self, column: int) -> str:
+        """SQL for a column's value, for `where`."""
+        return self._cells.sql[self._stored[column]]
 
     def is_missing(self, column: int) -> str:
         """SQL for `where`."""
-        kind = self.readings[column].kind
-        if kind == "categorical":
-            return self.source.is_missing(f"v{column}")
-        return f"isinf(v{column})" if kind == "datetime" else f"isnan(v{column})"
+        return self._cells.is_missing(self._stored[column])
 
     def count(self, where: str) -> int:
-        return self._database.rows(f"SELECT count(*) FROM cells WHERE {where}")[0][0]
+        return self._cells.count(where)
 
     def first_row(self, where: str) -> int:
         """Counted from 1, without the header and empty rows."""
@@ -109,12 +105,23 @@ class Table:
 
     def distinct(self, column: int, at_most: int) -> list[float]:
         """Some of the values of a numeric column."""
-        values = f"SELECT DISTINCT v{column} FROM cells WHERE NOT isnan(v{column})"
+        values = (
+            f"SELECT DISTINCT {self.sql(column)} FROM cells WHERE NOT {self.is_missing(column)}"
+        )
         return [value for (value,) in self._database.rows(f"{values} LIMIT {at_most}")]
+
+    def counts(self, column: int, where: str) -> Counter[Level | None]:
+        """The rows of each level or value."""
+        rows = f"SELECT {self.sql(column)}, count(*) FROM cells WHERE {where} GROUP BY 1 ORDER BY 1"
+        counts: Counter[Level | None] = Counter()
+        as_is = bool if self.types[column].kind == "boolean" else lambda value: value
+        for value, n in self._database.rows(rows):
+            counts[self._level_of.get(column, as_is)(value)] += n
+        return counts
 
     def n_missing(self, column: int) -> int:
         if column not in self._level_of:
-            return self._n_missing[column] or 0
+            return self._n_missing[self._stored[column]]
         level_of = self._level_of[column]
         return sum(n for text, n in self.texts[column].items() if level_of(text) is None)
 
@@ -122,8 +129,28 @@ class Table:
         """Among the `LISTED_VALUES` most frequent texts."""
         return len(set(map(self._level_of[column], self.texts[column])) - {None})
 
+    def order(self, column: int) -> list[Level]:
+        """The levels of an ordered column in training, from the lowest."""
+        level_of = self._level_of.get(column)
+        return level_of.order if isinstance(level_of, levels.InOrder) else []
+
+    def unlabelled_problem(self, column: int) -> str:
+        name, stored = self.names[column], self._stored[column]
+        return problems.unlabelled_problem(self.source, self._cells, name, stored)
+
+    def cell_format(self, column: int) -> CellFormat:
+        """For the model to keep."""
+        cells = self.types[column].cells
+        if column not in self._level_of:
+            plain = cells.plain and self._is_plain[self._stored[column]]
+            return replace(cells, plain=plain, accounting=cells.accounting and not plain)
+        if self.source.types[self.requests[column].position] != "VARCHAR":
+            return cells
+        return levels.cell_format(self.source, self.texts[column], self._level_of[column])
+
     def fetch(self, where: str = "true") -> list[RawColumn]:
-        return [self._fetch(column, where) for column in range(len(self.requests))]
+        found = self._cells.fetch(self._stored, where)
+        return [self._raw(column, *found.pop(stored)) for column, stored in enumerate(self._stored)]
 
     def batches(self, where: str = "true") -> Iterator[list[RawColumn]]:
         n_rows = max(_BATCH_CELLS // len(self.requests), 1)
@@ -131,110 +158,95 @@ class Table:
             yield self.fetch(f"rowid >= {start} AND rowid < {start + n_rows} AND {where}")
 
     def _load(self) -> None:
-        values = [
-            f"{value_sql(self.source, reading)} AS v{column}"
-            for column, reading in enumerate(self.readings)
-        ]
-        values.append(f"{self.source.total_sql()} AS total, filled")
-        self.source.query(
-            f"CREATE OR REPLACE TABLE cells AS SELECT {', '.join(values)} FROM source"
+        self._cells = cells = Cells(self.source, self.types)
+        self._stored = list(range(len(self.requests)))  # each column's number among the cells
+        self.n_rows = cells.count("true")
+        self._totals = problems.totals_problem(self.source, cells, self.types)
+        if self._totals:  # its cells would only raise the same problem in other words
+            self.n_rows -= 1
+            self._database.rows(f"DELETE FROM cells WHERE rowid = {self.n_rows}")
+        self.texts = cells.frequent_texts(
+            [i for i, own in enumerate(self.types) if own.is_text and not self.requests[i].verbatim]
         )
-        if self.count("NOT filled"):  # rare, and a filter would slow the scan of every file
-            self._database.rows("CREATE OR REPLACE TABLE cells AS FROM cells WHERE filled")
-        columns = [i for i, reading in enumerate(self.readings) if reading.kind != "categorical"]
-        counts = [f"count(v{i}), count_if({self.is_missing(i)})" for i in columns]
-        ((self.n_rows, *found),) = self._database.rows(
-            f"SELECT {', '.join(['count(*)', *counts])} FROM cells"
-        )
-        self._n_readable = dict(zip(columns, found[::2], strict=True))
-        self._n_missing = dict(zip(columns, found[1::2], strict=True))
+        self._n_missing, self._is_plain = Counter[int](), dict.fromkeys(self._stored, True)
+        self._strays: dict[int, list[problems.Stray]] = {}
+        for column, n_strays, n_missing, is_plain in cells.summaries():
+            self._n_missing[column], self._is_plain[column] = n_missing, is_plain is not False
+            if n_strays:
+                self._strays[column], self._samples[column] = [], Counter()
+        for column, text, n, row, is_stray in cells.original_texts([*self._strays], self.n_rows):
+            self._samples[column][text] = n
+            if is_stray:
+                self._strays[column].append(problems.Stray(text.strip(SPACES), n, row))
+        for column, texts in self.texts.items():
+            self._samples[column] = texts
 
-    def _frequent_texts(self, column: int) -> Counter[str]:
-        missing = self.is_missing(column)
-        rows = self._database.rows(
-            f"""FROM (SELECT v{column}, count(*) AS n FROM cells GROUP BY 1)
-                ORDER BY {missing} DESC, n DESC, v{column} LIMIT {LISTED_VALUES}"""
-        )
-        return Counter(dict(rows))
-
-    def _check_last_row(self) -> None:
-        totals = self._database.rows("SELECT rowid, total FROM cells WHERE total NOT NULL LIMIT 2")
-        if [row for row, _ in totals] == [self.n_rows - 1]:
-            raise ValueError(
-                f"the last row of {self.source.path} says {totals[0][1]!r}: give --skip-footer 1 "
-                "if it holds totals, or --skip-footer 0 if it is data"
-            )
-
-    def _check_strays(self) -> None:
-        """No cell is dropped, or turns its column into categories, because it cannot be read."""
-        faulty = [column for column, count in self._n_readable.items() if count < self.n_rows]
-        if not faulty:
-            return
-        column, reading = faulty[0], self.readings[faulty[0]]
-        row = self.first_row(f"v{column} IS NULL")
-        ((text,),) = self.source.query(
-            f"SELECT c{reading.position} FROM source WHERE filled LIMIT 1 OFFSET {row - 1}"
-        )
-        name, text = self.names[column], text.strip(SPACES)
-        fixes = [f"--missing {shlex.quote(text)}"] if text.isprintable() and len(text) < 40 else []
-        if reading.kind == "datetime":
-            fixes.append("--date-format")
-        elif reading.kind == "numeric" and numbers.witnesses([text]):
-            fixes = ["--decimal . or --decimal ,"]
-        elif reading.kind == "numeric" and numbers.unit_of(text) and not reading.unit:
-            fixes.insert(0, f"--numeric {shlex.quote(name)} (which drops the unit)")
-        if self.requests[column].kind is None:
-            fixes.append(f"--categorical {shlex.quote(name)}")
-        advice = f", or give {' or '.join(fixes)}" if fixes else ""
-        others = [self.names[other] for other in faulty[1:]]
-        raise ValueError(
-            f"column {name!r} of {self.source.path} holds {KIND_WORDS[reading.kind]}, but row "
-            f"{row:,} has {text[:60]!r}: correct it{advice}"
-            + (f". Such cells are also in {listed(others, 5)}" if others else "")
-        )
-
-    def _levels(self, column: int, merge: bool) -> levels.LevelOf:
-        name, texts, known = self.names[column], self.texts[column], self.requests[column].levels
-        if known is not None:
-            return levels.known_levels(self.source, name, texts, known)
-        return levels.new_levels(self.source, name, texts, len(texts) < LISTED_VALUES, merge)
-
-    def _warn_of_doubts(self, samples: dict[int, Counter[str]]) -> None:
-        for name, reading in zip(self.names, self.readings, strict=True):
-            if reading.doubt:
-                warnings.warn(
-                    f"column {name!r} {reading.doubt}, so it is read as categories: "
-                    f"give --numeric {shlex.quote(name)} for numbers",
-                    stacklevel=2,
+    def _check(self) -> None:
+        source = self.source
+        source.problems += [self._totals] if self._totals else []
+        for column, request in enumerate(self.requests):
+            if strays := self._strays.get(column):
+                source.problems.append(
+                    problems.stray_problem(source, request, self.types[column], strays)
                 )
-            long = (text for text in samples[reading.position] if len(text) > 15 and text.isdigit())
-            if reading.kind == "numeric" and any(float(text) > 2**53 for text in long):
+            if request.needs_values and 0 < self.count(self.is_missing(column)) < self.n_rows:
+                source.problems.append(self.unlabelled_problem(column))
+
+    def _leave_out_ids(self) -> None:
+        source, found = self.source, {}
+        for column, (request, name) in enumerate(zip(self.requests, self.names, strict=True)):
+            if request.unless_id and column in self.texts:
+                texts, words = self.texts[column], source.missing_words
+                filled = Counter({t: n for t, n in texts.items() if t.strip(SPACES) not in words})
+                n_filled = self.n_rows - texts.total() + filled.total()
+                found[column] = ids.kind_of_names(filled, n_filled, self._cells, column)
+            elif request.unless_id and self.types[column].kind == "numeric":
+                found[column] = "an id" if ids.is_numbered_id(name, self._cells, column) else None
+        features = range(next((i for i, r in enumerate(self.requests) if r.is_target), 0))
+        if found and all(map(found.get, features)):
+            found = {}
+            warnings.warn("every column looks like an id, so none is left out", stacklevel=2)
+        self.left_out = {self.requests[i].position: why for i, why in found.items() if why}
+        self._stored = kept = [column for column in self._stored if not found.get(column)]
+        self.requests = [self.requests[column] for column in kept]
+        self.types = [self.types[column] for column in kept]
+        self._samples = [self._samples[column] for column in kept]
+        self.texts = {new: self.texts[old] for new, old in enumerate(kept) if old in self.texts}
+
+    def _warn_of_doubts(self) -> None:
+        for column, texts in self.texts.items():
+            if (known := self.requests[column].levels) is not None:
+                counts: Iterable[tuple[str, int]] = texts.items()
+                if len(texts) == LISTED_VALUES:
+                    every_text = f"SELECT {self.sql(column)}, count(*) FROM cells GROUP BY 1"
+                    counts = self._database.stream(f"{every_text} ORDER BY 2 DESC, 1")
+                name = self.source.names[self.requests[column].position]
+                levels.warn_of_unknown(name, counts, self._level_of[column], known)
+        for name, own, sample in zip(self.names, self.types, self._samples, strict=True):
+            if own.doubt:
+                warnings.warn(own.doubt, stacklevel=2)
+            long = (text for text in sample if len(text) > 15 and text.isdecimal())
+            if own.kind == "numeric" and any(float(text) > 2**53 for text in long):
                 warnings.warn(
                     f"column {name!r} has whole numbers too long to tell apart as float64",
                     stacklevel=2,
                 )
 
-    def _fetch(self, column: int, where: str) -> RawColumn:
-        kind, value = self.readings[column].kind, f"v{column}"
-        rows = f"FROM cells WHERE {where}"
-        if kind == "categorical":
-            return self._fetch_categories(column, rows)
-        if kind == "datetime":
-            not_a_time = np.iinfo(np.int64).min
-            time = f"CASE WHEN isfinite({value}) THEN epoch_us({value}) ELSE {not_a_time} END"
-            return self._database.arrays(f"SELECT ({time})::BIGINT {rows}")[0].view(
-                "datetime64[us]"
-            )
-        values = self._database.arrays(f"SELECT {value} {rows}")[0]
-        return Flags(values) if kind == "boolean" else values
-
-    def _fetch_categories(self, column: int, rows: str) -> Categories:
-        """An ENUM numbers the texts inside DuckDB, so no Python string is made for a row."""
-        database, distinct = self._database, f"SELECT DISTINCT v{column} {rows} ORDER BY 1"
-        database.rows(f"CREATE OR REPLACE TYPE texts AS ENUM ({distinct})")
-        ((texts,),) = database.rows("SELECT enum_range(NULL::texts)")
-        (positions,) = database.arrays(f"SELECT enum_code(v{column}::texts) {rows}")
-        codes: dict[Level, int] = {}
-        found = map(self._level_of.get(column, lambda text: text), texts)
+    def _raw(self, column: int, values: np.ndarray, texts: list[str]) -> RawColumn:
+        match self.types[column].kind:
+            case "numeric":
+                return values
+            case "boolean":
+                return Flags(values)
+            case "datetime":
+                return values.view("datetime64[us]")
+            case "duration":
+                return np.round(values * 1e6).astype("timedelta64[us]")
+            case "time":
+                return Clock(values)
+        level_of = self._level_of.get(column, lambda text: text)
+        order = self.order(column)
+        codes = {level: code for code, level in enumerate(order)}
+        found = map(level_of, texts)
         code_of = [MISSING_CODE if v is None else codes.setdefault(v, len(codes)) for v in found]
-        return Categories(np.array(code_of, np.int32)[positions], list(codes))
+        return Categories(np.array(code_of, np.int32)[values], list(codes), bool(order))

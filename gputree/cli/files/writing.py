@@ -14,6 +14,7 @@ import numpy as np
 
 from gputree.cli.files.database import literal, open_database, path_literal
 from gputree.cli.files.numbers import is_number
+from gputree.cli.terminal import guarded
 from gputree.model.atomic import replacing
 
 _FORMULA = re.compile(r"[\t\r]|\s*[-+=@].", re.DOTALL)
@@ -49,13 +50,13 @@ def text_output(out: Path | None) -> Iterator[IO[str]]:
         sys.stdout.flush()
         stream = io.TextIOWrapper(sys.stdout.buffer, encoding="utf-8", newline="")
         try:
-            yield stream
+            yield guarded(stream)
         finally:
             stream.detach()
         return
     opener: Any = gzip.open if out.suffix.lower() == ".gz" else open
     with replacing(out) as scratch, opener(scratch, "wt", encoding="utf-8", newline="") as file:
-        yield file
+        yield guarded(file)  # such as /dev/stdout
 
 
 def write_table(out: Path | None, header: dict[str, str], batches: Batches) -> None:

@@ -1,0 +1,54 @@
+"""Weka's ARFF files, which declare the name and kind of each column."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from gputree.cli.files.database import Database
+from gputree.cli.files.delimited import open_text
+from gputree.cli.files.format import FileFormat
+from gputree.cli.files.header import Record
+from gputree.cli.files.rows import RowFile
+from gputree.cli.files.source import Expected
+
+START = re.compile(rb"(?i)(\xef\xbb\xbf)?(\s|%[^\r\n]*[\r\n])*@relation\s")
+_QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*" """.strip()
+_ATTRIBUTE = re.compile(rf"(?i)@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.*)")
+_CELL = re.compile(rf"(?:^|[,\t])[ \t]*({_QUOTED}|[^,\t]*) *")
+
+
+class ArffFile(RowFile):
+    usual_missing_words = ("?",)
+
+    def __init__(self, path: Path, form: FileFormat, database: Database, expected: Expected):
+        super().__init__(path, replace(form, header=True, skip_footer=0), database, expected)
+        self._read_head()
+        self._read_a_regular_copy()
+
+    def _records(self) -> Iterator[Record]:
+        names: list[str] = []
+        in_data = False
+        with open_text(self.path, self.form.encoding) as file:
+            for line, text in enumerate(map(str.strip, file), 1):
+                if not text or text[0] == "%":
+                    continue
+                if in_data and text[0] == "{":
+                    raise ValueError(f"{self.path} is sparse ARFF: save it in the dense form")
+                if in_data:
+                    yield line, [_unquoted(cell) for cell in _CELL.findall(text)]
+                elif found := _ATTRIBUTE.match(text):
+                    if found[2].startswith("{"):
+                        self.declared[len(names)] = "categorical"
+                    elif found[2].lower().startswith(("numeric", "real", "integer")):
+                        self.declared[len(names)] = "numeric"
+                    names.append(_unquoted(found[1]))
+                elif text.lower().startswith("@data") and names:
+                    in_data, self.shown_decimal = True, "."
+                    yield line, names
+
+
+def _unquoted(cell: str) -> str:
+    if len(cell) > 1 and cell[0] == cell[-1] and cell[0] in "'\"":
+        return re.sub(r"""\\([\\'"%])""", r"\1", cell[1:-1])
+    return cell

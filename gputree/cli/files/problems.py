@@ -1,0 +1,91 @@
+"""Finding what keeps a file from being read, and saying which flag settles it."""
+
+import shlex
+from typing import NamedTuple
+
+from gputree.cli.files import numbers
+from gputree.cli.files.cells import Cells
+from gputree.cli.files.column_types import ColumnType, Request, is_placeholder
+from gputree.cli.files.source import Source
+from gputree.cli.terminal import counted, listed
+from gputree.model.input_format import KIND_WORDS, SPACES
+
+_FEWEST_ADDENDS = 4
+
+
+class Stray(NamedTuple):
+    """A text that cannot be read as its column's kind."""
+
+    text: str
+    n_rows: int
+    first_row: int
+
+
+def totals_problem(source: Source, cells: Cells, types: list[ColumnType]) -> str | None:
+    """A last row of totals shows by its word, or in any language by its sums."""
+    if source.total_sql() is None:
+        return None
+    last = cells.count("true") - 1
+    words = source.database.rows("SELECT rowid, total FROM cells WHERE total NOT NULL LIMIT 2")
+    if [row for row, _ in words] == [last]:
+        sign = f"says {words[0][1]!r}"
+    else:
+        # The last value is half of a sum that includes it.
+        own, is_addend = f"any_value(v) FILTER (r = {last})", "isfinite(v) AND v <> 0"
+        total, n = (f"{each}(v) FILTER ({is_addend})" for each in ("sum", "count"))
+        fits = f"abs({total} - 2 * {own}) <= 1e-4 * abs({own}) AND {n} > {_FEWEST_ADDENDS}"
+        numeric = [column for column, found in enumerate(types) if found.kind == "numeric"]
+        are_sums = {
+            column: is_sum
+            for group in cells.groups(numeric)
+            for column, is_sum, has_value in cells.per_column(group, f"{fits}, isfinite({own})")
+            if has_value
+        }
+        sums = [source.names[types[column].position] for column in are_sums if are_sums[column]]
+        if not sums or 2 * len(sums) < len(are_sums):
+            return None
+        sign = f"has the sum of {listed(sums, 3)}"
+    return (
+        f"the last row of {source.path} {sign}: give --skip-footer 1 if it holds totals, or "
+        "--skip-footer 0 if it is data"
+    )
+
+
+def stray_problem(source: Source, request: Request, column: ColumnType, strays: list[Stray]) -> str:
+    """No cell is dropped, or turns its column into categories, because it cannot be read."""
+    name, (text, _, row) = source.names[column.position], strays[0]
+    texts = list(dict.fromkeys(stray.text for stray in strays))
+    fixes = [f"--categorical {shlex.quote(name)}"] if request.kind is None else []
+    if column.kind == "datetime":
+        fixes.insert(0, "--date-format")
+    elif column.kind == "numeric" and numbers.witnesses([text]):
+        fixes.insert(0, "--decimal . or --decimal ,")
+    elif column.kind == "numeric" and numbers.unit_of(text) and not column.cells.unit:
+        fixes.insert(0, f"--numeric {shlex.quote(name)} (which drops the unit)")
+    words = [text for text in texts if text.isprintable() and len(text) < 40]
+    if placeholders := list(filter(is_placeholder, words))[:5]:
+        missing = " ".join(f"--missing {shlex.quote(text)}" for text in placeholders)
+        fixes.insert(0 if is_placeholder(text) else len(fixes), missing)
+    elif words == texts and len(words) == 1 and not any(map(str.isdigit, text)):
+        fixes.append(f"--missing {shlex.quote(text)} if it stands for no value")
+    n_rows = sum(stray.n_rows for stray in strays)
+    others = f", also {listed(texts[1:], 4)}" if texts[1:] else ""
+    return (
+        f"column {name!r} of {source.path} holds {KIND_WORDS[column.kind]}, but row {row:,} has "
+        f"{text[:60]!r}{f' ({n_rows:,} such rows{others})' if n_rows > 1 else ''}: correct it"
+        + (f", or give {' or '.join(fixes)}" if fixes else "")
+    )
+
+
+def unlabelled_problem(source: Source, cells: Cells, name: str, column: int) -> str:
+    missing = cells.is_missing(column)
+    ((n_rows, row, value),) = source.database.rows(
+        f"SELECT count(*), min(rowid) + 1, max({cells.sql[column]}) FROM cells WHERE {missing}"
+    )
+    advice = "--skip-unlabelled to leave such rows out"
+    if isinstance(value, str) and (word := value.strip(SPACES)):
+        advice = f"--not-missing {shlex.quote(word)} if that is a class, or {advice}"
+    return (
+        f"the target {name!r} is missing in {counted(n_rows, 'row')} of {source.path}, first in "
+        f"row {row:,}: give {advice}"
+    )
