@@ -1,6 +1,7 @@
 """Imports point only down the layers, those inside functions included."""
 
 import ast
+from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -68,3 +69,19 @@ def test_the_package_imports_no_test_or_benchmark():
     packages = {name.partition(".")[0] for path in paths for name in imported_names(path)}
     assert "numpy" in packages
     assert not packages & {"tests", "bench", "lightgbm", "xgboost"}
+
+
+def test_no_modules_import_each_other():
+    """Imports inside functions and for type checking count too."""
+    paths = {
+        ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
+        for path in (ROOT / "gputree").rglob("*.py")
+    }
+    graph = {
+        module: {
+            name if name in paths else name.rpartition(".")[0] for name in imported_names(path)
+        }
+        for module, path in paths.items()
+    }
+    assert "gputree.growth.nodes" in graph["gputree.growth.controller"]
+    TopologicalSorter(graph).prepare()  # its error lists a cycle

@@ -7,7 +7,6 @@ from typing import Any
 import gputree
 from gputree.cli.options import Machine, Recipe
 from gputree.cli.terminal import is_watched
-from gputree.estimators.parts import check_trains_on_parts
 
 _ESTIMATORS = {  # the classifier and the regressor
     "cart": ("DecisionTreeClassifier", "DecisionTreeRegressor"),
@@ -36,7 +35,9 @@ def check_recipe(recipe: Recipe, in_parts: bool) -> None:
             "or --scheduler, choose cart or boosting"
         )
     if in_parts:
-        check_trains_on_parts(estimators[0].set_params(tree_method=recipe.tree_method or "auto"))
+        estimator = estimators[0].set_params(tree_method=recipe.tree_method or "auto")
+        if reason := estimator._why_not_in_parts():
+            raise ValueError(reason)
 
 
 def make_estimator(

@@ -17,22 +17,19 @@ from gputree.backends import select
 from gputree.backends.arrays import Array
 from gputree.backends.contract.kernels import Kernels
 from gputree.data.columns import NamedColumns
-from gputree.data.dataset import Dataset, Outcomes
 from gputree.data.frames import on_host
 from gputree.data.outcomes import read_labels, read_vector, read_weights
-from gputree.data.placement import gpu_context, library_of, to_gpu, to_host
-from gputree.data.raw import RawTable, check_columns, positions_of, read_table
-from gputree.data.survey import schema_from, survey_columns
+from gputree.data.placement import library_of, to_gpu, to_host
+from gputree.data.raw import check_columns, positions_of, read_table
 from gputree.data.table import Table
 from gputree.distributed.stream import Stream
-from gputree.estimators import parts, persistence
+from gputree.estimators import persistence
+from gputree.estimators.lazy import in_memory, is_dask, predict_lazily
 from gputree.estimators.parameters import Rule, check_parameters, is_whole
 from gputree.estimators.predictor import Predictor
+from gputree.estimators.sources import MEMORY_LIMIT, Needs, open_rows
 from gputree.model import Model
-from gputree.rows.source import BINNED_METHODS, RowSource, TableSource
-
-MEMORY_LIMIT = 1 << 30
-MAX_EXACT_LEVELS = 4096  # categories per column that the exact methods tell apart
+from gputree.rows.source import BINNED_METHODS, RowSource
 
 
 class TreeEstimator(BaseEstimator):
@@ -41,6 +38,7 @@ class TreeEstimator(BaseEstimator):
     _rules: ClassVar[Mapping[str, Rule]] = {}
     _classifies: ClassVar[bool]
     _trains_on_parts: ClassVar[bool] = True
+    _keeps_scores: ClassVar[bool] = False
 
     tree_method: str
     max_bins: int
@@ -56,20 +54,7 @@ class TreeEstimator(BaseEstimator):
     ) -> Self:
         """Train on a table or a Dask collection. `X_val` serves pruning or early stopping."""
         self._check_parameters()
-        if parts.is_dask(X):
-            return self._fit_dask(X, y, sample_weight, X_val, y_val)
-        raw = read_table(X)
-        with gpu_context(raw.gpu):
-            source, method, factors = self._table_source(raw, y, sample_weight)
-            if not self._classifies:
-                source.scales.warn_of_outliers(source.dataset.outcomes.typical_deviation())
-            validation = self._validation_source(source.kernels, source, X_val, y_val, factors)
-        with source.kernels.arrays.active():
-            streams = self._trains_on_parts and method in BINNED_METHODS and raw.gpu is None
-            if streams and parts.outgrows_gpu(self, source):
-                batches = parts.slices_of(raw, y, sample_weight)
-                return self.fit_batches(batches, X_val=X_val, y_val=y_val)
-            return self._fit_source(source, validation, method, source.kernels.arrays.name, factors)
+        return self._fit(X, y, sample_weight, X_val, y_val)
 
     def fit_batches(
         self,
@@ -86,14 +71,13 @@ class TreeEstimator(BaseEstimator):
         batches. `memory_limit` bounds, in bytes, what training holds besides the current batch.
         """
         self._check_parameters()
-        parts.check_trains_on_parts(self)
         if not is_whole(memory_limit) or memory_limit < 1:
             raise ValueError(f"memory_limit must be a number of bytes, not {memory_limit!r}")
-        validation = None if validation_source is None else Stream(validation_source, memory_limit)
-        if validation is not None and (X_val is not None or y_val is not None):
-            raise ValueError("give either validation_source, or X_val and y_val")
-        parts.fit_parts(self, Stream(source, memory_limit), X_val, y_val, validation)
-        return self
+        if validation_source is not None:
+            if X_val is not None or y_val is not None:
+                raise ValueError("give either validation_source, or X_val and y_val")
+            X_val = Stream(validation_source, memory_limit)
+        return self._fit(Stream(source, memory_limit), None, None, X_val, y_val)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON, for `gputree.load`."""
@@ -136,79 +120,43 @@ class TreeEstimator(BaseEstimator):
     def _check_parameters(self) -> None:
         check_parameters(self, self._rules)
 
-    def _max_levels(self, method: str) -> int:
-        return self.max_bins if method in BINNED_METHODS else MAX_EXACT_LEVELS
+    def _why_not_in_parts(self) -> str | None:
+        """What keeps this estimator from training on batches or Dask collections."""
+        if not self._trains_on_parts:
+            return (
+                f"{type(self).__name__} needs the whole table in memory. On batches and Dask "
+                "collections, use a DecisionTree or GradientBoosting estimator"
+            )
+        if self.tree_method not in ("auto", *BINNED_METHODS):
+            return (
+                f"tree_method={self.tree_method!r} sorts whole columns, so it needs the table in "
+                "memory. On batches and Dask collections, use 'hist' or 'approx'"
+            )
+        return None
 
-    def _work(
-        self, n_rows: int, n_features: int, n_classes: int, gpu: int | None = None
-    ) -> select.Work:
-        size = n_rows * n_features * max(n_classes, 2)
-        return select.Work(n_rows, size, gpu, n_trees=getattr(self, "n_estimators", 1))
+    def _needs(self) -> Needs:
+        return Needs(
+            class_weight=getattr(self, "class_weight", None),
+            categorical_features=self.categorical_features,
+            tree_method=self.tree_method,
+            max_bins=self.max_bins,
+            device=self.device,
+            kernels=self.kernels,
+            n_jobs=self.n_jobs,
+            classifies=self._classifies,
+            n_trees=getattr(self, "n_estimators", 1),
+            keeps_scores=self._keeps_scores,
+            method_in_memory=self._method,
+            why_not_in_parts=self._why_not_in_parts,
+        )
 
-    def _fit_dask(self, X: Any, y: Any, sample_weight: Any, X_val: Any, y_val: Any) -> Self:
-        from gputree.distributed.collections import cluster_of
-
-        parts.check_trains_on_parts(self)
-        validation = cluster_of(X_val, y_val) if parts.is_dask(X_val) else None
-        parts.fit_parts(self, cluster_of(X, y, sample_weight), X_val, y_val, validation)
-        return self
-
-    def _table_source(
-        self, raw: RawTable, y: Any, sample_weight: Any
-    ) -> tuple[TableSource, str, np.ndarray | None]:
-        """The rows on the chosen backend, the tree method, and the factors of `class_weight`."""
-        outcomes = Outcomes.read(y, sample_weight, raw.n_rows, self._classifies)
-        class_factors = outcomes.class_factors(getattr(self, "class_weight", None))
-        outcomes = outcomes.reweighted(class_factors)
-        n_rows = len(outcomes.y)
-        if not n_rows:
-            raise ValueError("every row's weight is zero: check sample_weight and class_weight")
-        method = self._method(n_rows * raw.n_features)
-        has_levels = not raw.is_matrix or self.categorical_features is not None
-        weight = outcomes.weight_of_all(raw.n_rows) if has_levels else None
-        surveys = survey_columns(raw, self.categorical_features, weight)
-        schema = schema_from(surveys, raw.given_names is not None, self._max_levels(method))
-        kernels = self._kernels(self._work(n_rows, raw.n_features, outcomes.n_classes, raw.gpu))
-        return TableSource(kernels, Dataset.encode(raw, schema, outcomes)), method, class_factors
-
-    def _validation_source(
-        self,
-        kernels: Kernels,
-        training: RowSource | Model,
-        X_val: Any,
-        y_val: Any,
-        class_factors: np.ndarray | None = None,
-    ) -> TableSource | None:
-        """Rows of a class that training never met are left out: no tree could get them right."""
-        if (X_val is None) != (y_val is None):
-            raise ValueError("X_val and y_val must be given together")
-        if X_val is None:
-            return None
-        X_val, y_val = parts.in_memory(X_val, y_val)
-        try:
-            raw = read_table(X_val)
-            check_columns(raw.given_names, raw.n_features, training.schema)
-            outcomes = Outcomes.read(y_val, None, raw.n_rows, self._classifies)
-            outcomes = outcomes.under(training.classes).reweighted(class_factors)
-            if not len(outcomes.y):
-                raise ValueError("no row has one of the classes met in training")
-            return TableSource(kernels, Dataset.encode(raw, training.schema, outcomes))
-        except (ValueError, TypeError) as error:
-            raise type(error)(f"in X_val and y_val: {error}") from error
-
-    def _fit_source(
-        self,
-        source: RowSource,
-        validation: RowSource | None,
-        method: str,
-        device: str,
-        class_factors: np.ndarray | None,
-    ) -> Self:
-        model = self._train(source, validation, method)
-        if class_factors is not None:
-            model = replace(model, class_factors=tuple(class_factors.tolist()))
-        self._adopt(model)
-        self.tree_method_, self.device_ = method, device
+    def _fit(self, X: Any, y: Any, sample_weight: Any, X_val: Any, y_val: Any) -> Self:
+        with open_rows(self._needs(), X, y, sample_weight, X_val, y_val) as rows:
+            model = self._train(rows.training, rows.validation, rows.method)
+            if rows.class_factors is not None:
+                model = replace(model, class_factors=tuple(rows.class_factors.tolist()))
+            self._adopt(model)
+            self.tree_method_, self.device_ = rows.method, rows.training.device
         return self
 
     def _kernels(self, work: select.Work) -> Kernels:
@@ -234,9 +182,9 @@ class TreeEstimator(BaseEstimator):
         self, X: Any, compute: Callable[[Kernels, Table], Array], by_name: bool = False
     ) -> Array:
         """What `compute` gives for X, on the GPU if X is there and otherwise on the host."""
-        if parts.is_dask(X):
+        if is_dask(X):
             method = partial(TreeEstimator._predict, compute=compute)
-            return parts.predict_lazily(self, self._lazily_named(X) if by_name else X, method)
+            return predict_lazily(self, self._lazily_named(X) if by_name else X, method)
         predictor = self._fitted()
         schema = predictor.model.schema
         raw = read_table(X, only=self._names() if by_name else None)
@@ -275,10 +223,8 @@ class Classifier(ClassifierMixin, TreeEstimator):
         With `by_name`, here and in the other methods that predict, a frame may hold the columns
         of training in any order, among others.
         """
-        if parts.is_dask(X):
-            return parts.predict_lazily(
-                self, self._lazily_named(X) if by_name else X, Classifier.predict
-            )
+        if is_dask(X):
+            return predict_lazily(self, self._lazily_named(X) if by_name else X, Classifier.predict)
         labels = self._predict(X, self._fitted().labels, by_name)
         if self.classes_.dtype.kind not in "fiub" or isinstance(labels, np.ndarray):
             return self.classes_.take(to_host(labels))
@@ -318,7 +264,7 @@ class Regressor(RegressorMixin, TreeEstimator):
 
 
 def _on_host(*arrays: Any) -> list[Any]:
-    return list(map(on_host, parts.in_memory(*arrays)))
+    return list(map(on_host, in_memory(*arrays)))
 
 
 def _shares(amounts: np.ndarray) -> np.ndarray:

@@ -38,6 +38,8 @@ BOOSTING_RULES = {
 class GradientBoosting(Ensemble):
     """A subclass implements `_loss`."""
 
+    _keeps_scores = True
+
     colsample_bytree: float
     learning_rate: float
     max_depth: int | None
@@ -52,6 +54,14 @@ class GradientBoosting(Ensemble):
 
     def _loss(self, source: RowSource) -> Loss:
         raise NotImplementedError
+
+    def _why_not_in_parts(self) -> str | None:
+        if self.tree_method == "approx":
+            return (
+                "boosting with tree_method='approx' bins the table anew for every tree, so it "
+                "needs the table in memory. On batches and Dask collections, use 'hist'"
+            )
+        return super()._why_not_in_parts()
 
     def _train(self, source: RowSource, validation: RowSource | None, method: str) -> Model:
         seed = seed_of(self.random_state)

@@ -14,7 +14,8 @@ from gputree.backends.select import Work
 from gputree.data.outcomes import class_weights
 from gputree.data.raw import read_table
 from gputree.estimators.base import TreeEstimator
-from gputree.estimators.parts import in_memory
+from gputree.estimators.lazy import in_memory
+from gputree.estimators.sources import validation_source
 from gputree.model import Tree
 from gputree.pruning.cost_complexity import prune_at, pruning_path
 from gputree.pruning.mdl import prune_mdl
@@ -44,12 +45,12 @@ class PostPruning(TreeEstimator):
         kernels = self._kernels(Work(raw.n_rows, raw.n_rows * predictor.steps, raw.gpu, True))
         pruned = copy.copy(self)
         with kernels.arrays.active():
-            rows = self._validation_source(kernels, model, X_val, y_val)
+            rows = validation_source(kernels, model, X_val, y_val)
             assert rows is not None
             if model.classes is not None and (given := getattr(self, "class_weight", None)):
                 counts = np.maximum(rows.dataset.outcomes.class_counts(), 1)
                 factors = class_weights(given, model.classes, counts)
-                rows = self._validation_source(kernels, model, X_val, y_val, factors) or rows
+                rows = validation_source(kernels, model, X_val, y_val, factors) or rows
             pruned._adopt(replace(model, trees=(prune_reduced_error(model.trees[0], rows),)))
         return pruned
 

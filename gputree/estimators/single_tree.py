@@ -9,7 +9,7 @@ from scipy.sparse import csr_matrix
 from gputree.backends.arrays import Array
 from gputree.data.placement import to_host
 from gputree.estimators.base import TreeEstimator
-from gputree.estimators.parts import in_memory
+from gputree.estimators.lazy import in_memory
 from gputree.estimators.post_pruning import PostPruning
 from gputree.estimators.progress import progress
 from gputree.estimators.settings import seed_of

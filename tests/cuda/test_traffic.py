@@ -49,3 +49,20 @@ def test_rows_go_to_the_device_once_and_never_come_back(traffic_of):
     assert (large.launches, large.puts, large.gets) == (small.launches, small.puts, small.gets)
     assert large.bytes_to_device - small.bytes_to_device <= n_rows * row_bytes
     assert large.bytes_to_host == small.bytes_to_host
+
+
+@pytest.mark.parametrize("method", ["hist", "sprint"])
+def test_a_level_of_a_classifier_waits_for_the_device_once(use_kernels, method):
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.normal(size=(600, 2)), rng.integers(0, 6, (600, 2))])
+    y = X[:, 0] + X[:, 2] % 2 + rng.normal(size=600) > 0.5
+
+    def waits(max_depth):
+        model = gputree.DecisionTreeClassifier(
+            tree_method=method, max_depth=max_depth, categorical_features=[2, 3]
+        )
+        with use_kernels(CudaKernels(make_arrays("emulated"))) as kernels:
+            model.fit(X, y)
+        return kernels.arrays.traffic.gets
+
+    assert waits(1 + DEPTH) - waits(1) == DEPTH

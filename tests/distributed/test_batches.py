@@ -18,6 +18,7 @@ from gputree import (
     GradientBoostingRegressor,
 )
 from gputree.distributed import spill
+from gputree.estimators import sources
 from tests.distributed.tables import awkward_table, batches
 
 X, LABELS, Z, WEIGHT = awkward_table()
@@ -142,10 +143,10 @@ def test_a_table_too_large_for_the_gpu_streams_through_it(kernels, use_kernels):
     estimator = DecisionTreeClassifier(max_depth=3, tree_method="hist")
     whole = clone(estimator).fit(X, LABELS, WEIGHT)
     kernels.arrays.memory_bytes = 1000
-    streamed = mock.patch.object(estimator, "fit_batches", wraps=estimator.fit_batches)
+    streamed = mock.patch.object(sources, "slices_of", wraps=sources.slices_of)
     with (
         use_kernels(kernels),
-        mock.patch("gputree.estimators.parts.SLICE_CELLS", 4000),
+        mock.patch("gputree.distributed.slices.SLICE_CELLS", 4000),
         streamed as spy,
     ):
         estimator.fit(X, LABELS, WEIGHT)

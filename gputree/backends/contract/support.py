@@ -4,6 +4,8 @@ from dataclasses import MISSING, dataclass, fields
 from functools import cache
 from typing import Any
 
+import numpy as np
+
 from gputree.backends.contract.boosting import GradientRule, LossKind
 from gputree.backends.contract.multiway import GainRules
 from gputree.backends.contract.statistics import Criterion, ScanRules
@@ -30,7 +32,7 @@ class Support:
 
 
 def _is_off(value: Any, off: Any) -> bool:
-    return value is off or (isinstance(value, int | float | str) and value == off)
+    return value is off or (np.isscalar(value) and value == off)
 
 
 @cache

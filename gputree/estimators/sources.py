@@ -1,0 +1,173 @@
+"""From the arguments of `fit` to row sources: the one choice of memory, batches or Dask."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gputree.backends.contract.kernels import Kernels
+from gputree.backends.select import Work
+from gputree.data.dataset import Dataset, Outcomes
+from gputree.data.placement import gpu_context
+from gputree.data.raw import RawTable, check_columns, read_table
+from gputree.data.survey import schema_from, survey_columns
+from gputree.distributed.part import KernelChoice
+from gputree.distributed.slices import slices_of
+from gputree.distributed.source import BatchSource, PartsSource, Surveyed
+from gputree.distributed.stream import Stream
+from gputree.estimators.lazy import in_memory, is_dask
+from gputree.model import Model
+from gputree.rows.source import BINNED_METHODS, RowSource, TableSource
+
+MEMORY_LIMIT = 1 << 30
+MAX_EXACT_LEVELS = 4096  # categories per column that the exact methods tell apart
+
+
+class Needs(NamedTuple):
+    """What an estimator asks of its rows. The first fields are its parameters."""
+
+    class_weight: Any
+    categorical_features: Any
+    tree_method: str
+    max_bins: int
+    device: str
+    kernels: str
+    n_jobs: int | None
+    classifies: bool
+    n_trees: int
+    keeps_scores: bool  # for each row and output, as boosting does
+    method_in_memory: Callable[[int], str]  # from the number of cells
+    why_not_in_parts: Callable[[], str | None]
+
+    def choice(
+        self, n_rows: int, n_features: int, n_classes: int, gpu: int | None = None
+    ) -> KernelChoice:
+        work = Work(n_rows, n_rows * n_features * max(n_classes, 2), gpu, n_trees=self.n_trees)
+        return KernelChoice(self.device, self.kernels, self.n_jobs, work)
+
+
+class Rows(NamedTuple):
+    training: RowSource
+    validation: RowSource | None
+    method: str  # the tree method that runs
+    class_factors: np.ndarray | None  # from `class_weight`
+
+
+@contextmanager
+def open_rows(
+    needs: Needs, X: Any, y: Any, sample_weight: Any, X_val: Any = None, y_val: Any = None
+) -> Iterator[Rows]:
+    """X and `X_val` are tables, Dask collections, or streams, which bring their own targets."""
+    if not (isinstance(X, Stream) or is_dask(X)):
+        raw = read_table(X)
+        with gpu_context(raw.gpu):
+            source, method, factors = _table_source(needs, raw, y, sample_weight)
+            validation = validation_source(source.kernels, source, X_val, y_val, factors)
+        with source.kernels.arrays.active():
+            if raw.gpu is not None or not _must_stream(needs, source, method):
+                yield Rows(source, validation, method, factors)
+                return
+        X = Stream(slices_of(raw, y, sample_weight), MEMORY_LIMIT)
+        del source, validation
+    with ExitStack() as cleanup:
+        yield _rows_in_parts(needs, X, y, sample_weight, X_val, y_val, cleanup)
+
+
+def validation_source(
+    kernels: Kernels,
+    training: RowSource | Model,
+    X_val: Any,
+    y_val: Any,
+    class_factors: np.ndarray | None = None,
+) -> TableSource | None:
+    """Rows of a class that training never met are left out: no tree could get them right."""
+    if (X_val is None) != (y_val is None):
+        raise ValueError("X_val and y_val must be given together")
+    if X_val is None:
+        return None
+    X_val, y_val = in_memory(X_val, y_val)
+    try:
+        raw = read_table(X_val)
+        check_columns(raw.given_names, raw.n_features, training.schema)
+        outcomes = Outcomes.read(y_val, None, raw.n_rows, training.classes is not None)
+        outcomes = outcomes.under(training.classes).reweighted(class_factors)
+        if not len(outcomes.y):
+            raise ValueError("no row has one of the classes met in training")
+        return TableSource(kernels, Dataset.encode(raw, training.schema, outcomes))
+    except (ValueError, TypeError) as error:
+        raise type(error)(f"in X_val and y_val: {error}") from error
+
+
+def _table_source(
+    needs: Needs, raw: RawTable, y: Any, sample_weight: Any
+) -> tuple[TableSource, str, np.ndarray | None]:
+    """The rows on the chosen backend, the tree method, and the factors of `class_weight`."""
+    outcomes = Outcomes.read(y, sample_weight, raw.n_rows, needs.classifies)
+    class_factors = outcomes.class_factors(needs.class_weight)
+    outcomes = outcomes.reweighted(class_factors)
+    n_rows = len(outcomes.y)
+    if not n_rows:
+        raise ValueError("every row's weight is zero: check sample_weight and class_weight")
+    method = needs.method_in_memory(n_rows * raw.n_features)
+    has_levels = not raw.is_matrix or needs.categorical_features is not None
+    weight = outcomes.weight_of_all(raw.n_rows) if has_levels else None
+    surveys = survey_columns(raw, needs.categorical_features, weight)
+    max_levels = needs.max_bins if method in BINNED_METHODS else MAX_EXACT_LEVELS
+    schema = schema_from(surveys, raw.given_names is not None, max_levels)
+    kernels = needs.choice(n_rows, raw.n_features, outcomes.n_classes, raw.gpu).select()
+    source = TableSource(kernels, Dataset.encode(raw, schema, outcomes))
+    if not needs.classifies:
+        source.scales.warn_of_outliers(outcomes.typical_deviation())
+    return source, method, class_factors
+
+
+def _must_stream(needs: Needs, source: TableSource, method: str) -> bool:
+    """Whether the bins, statistics and histograms outgrow the device, and batches would do."""
+    n_outputs = max(source.dataset.outcomes.n_classes, 1) * needs.keeps_scores
+    row_bytes = 2 * len(source.schema.columns) + 64 + 24 * n_outputs
+    n_bytes = source.n_rows * row_bytes + 2 * source.kernels.pool_bytes
+    too_large = method in BINNED_METHODS and source.kernels.arrays.must_stream(n_bytes)
+    return too_large and not needs.why_not_in_parts()
+
+
+def _rows_in_parts(
+    needs: Needs, X: Any, y: Any, sample_weight: Any, X_val: Any, y_val: Any, cleanup: ExitStack
+) -> Rows:
+    if reason := needs.why_not_in_parts():
+        raise ValueError(reason)
+    in_parts = isinstance(X_val, Stream) or (is_dask(X) and is_dask(X_val))
+    validation_batches = _batches(X_val, y_val, None, cleanup) if in_parts else None
+    batches = _batches(X, y, sample_weight, cleanup)
+    found = Surveyed.for_training(
+        batches, needs.classifies, needs.class_weight, needs.categorical_features
+    )
+    schema, labelling = found.survey.schema(needs.max_bins), found.labelling
+    n_classes = 0 if labelling.classes is None else len(labelling.classes)
+    choice = needs.choice(found.survey.extent.n_rows, len(schema.columns), n_classes)
+    source, factors = found.source(batches, choice, schema), labelling.class_factors
+    validation = (
+        validation_source(source.kernels, source, X_val, y_val, factors)
+        if validation_batches is None
+        else _validation_parts(validation_batches, source, found)
+    )
+    method = "hist" if needs.tree_method == "auto" else needs.tree_method
+    return Rows(source, validation, method, factors)
+
+
+def _batches(X: Any, y: Any, sample_weight: Any, cleanup: ExitStack) -> BatchSource:
+    if not isinstance(X, Stream):
+        from gputree.distributed.collections import cluster_of
+
+        X = cluster_of(X, y, sample_weight)
+    cleanup.callback(X.release)
+    return X
+
+
+def _validation_parts(batches: BatchSource, training: PartsSource, found: Surveyed) -> PartsSource:
+    try:
+        surveyed = Surveyed.of(batches, found.labelling, None)
+        check_columns(surveyed.survey.names, surveyed.survey.n_features, training.schema)
+    except (ValueError, TypeError) as error:
+        raise type(error)(f"in the validation rows: {error}") from error
+    return surveyed.source(batches, training.choice, training.schema)

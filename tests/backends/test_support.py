@@ -1,0 +1,70 @@
+"""What is written only in the generic kernels runs there, whichever set is in use."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from gputree.backends.contract.boosting import GradientRule
+from gputree.backends.contract.nodes import Search
+from gputree.backends.contract.statistics import NO_CUT, Criterion, Layout, ScanRules
+from gputree.backends.contract.support import Support
+from gputree.backends.generic import boosting, scan
+from gputree.data.dataset import Dataset, Outcomes
+from gputree.data.table import Table
+from gputree.model import Column, Schema
+from gputree.rows.source import TableSource
+
+NEW = 99  # the number of a criterion or a loss that no fused kernel has
+ROOT = np.zeros(1, np.int64)
+
+
+@dataclass(frozen=True)
+class NewRules(ScanRules):
+    even: bool = False
+    costs: np.ndarray | None = None
+
+
+PLAIN = NewRules(Criterion.GINI, Layout(2, False), np.zeros(2, bool))
+
+
+def smaller_side(left, right, *_):
+    xp = left.arrays.xp
+    legal = left.large_enough & right.large_enough
+    return xp.where(legal, xp.minimum(left.weight, right.weight), NO_CUT)
+
+
+@pytest.mark.parametrize(
+    "change", [{"criterion": NEW}, {"even": True}], ids=["criterion", "option"]
+)
+@pytest.mark.parametrize("method", ["hist", "sprint", "sliq"])
+def test_a_new_gain_is_the_one_that_counts(kernels, monkeypatch, method, change):
+    monkeypatch.setattr(scan, "cut_gains", smaller_side)
+    rank = np.arange(100.0)
+    table = Table(
+        Schema((Column("rare"), Column("rank")), True), np.column_stack([rank < 10, rank])
+    )
+    source = TableSource(kernels, Dataset(table, Outcomes.read(rank < 10, None, 100, True)))
+    store, rules = source.store(method, 255), replace(PLAIN, **change)
+    search = Search(store.begin()[None], np.arange(2, dtype=np.int32)[None])
+    store.open(ROOT)
+    assert_array_equal(store.score(ROOT, search, rules), [[10, 50]])
+    best = store.best_cuts(ROOT, search, rules)
+    assert (best.feature, best.gain, best.cuts.low, best.cuts.high) == (1, 50, 49, 50)
+
+
+def test_a_new_loss_is_the_one_that_counts(kernels, monkeypatch):
+    monkeypatch.setattr(boosting, "_derivatives", lambda _, rule, y, score, log_sum: (y * y, score))
+    arrays, rule = kernels.arrays, GradientRule(NEW, 0, 0.5, 1.0, 1.0)
+    y, score = arrays.put(np.array([2.0, 3.0])), arrays.put(np.array([5.0, 7.0]))
+    amounts = arrays.empty((2, 2), arrays.xp.int64)
+    kernels.gradients(rule, y, None, score, None, amounts)
+    assert_array_equal(arrays.get(amounts), [[4, 5], [9, 7]])
+
+
+def test_only_an_unknown_option_that_is_set_leaves_the_fused_kernels():
+    support = Support(criteria=(Criterion.GINI,), options=("min_rows",))
+    assert support.covers(replace(PLAIN, min_rows=5, l2=np.float64(0), min_weight=np.int64(1)))
+    assert not support.covers(replace(PLAIN, l2=1.0))
+    assert not support.covers(replace(PLAIN, costs=np.zeros((2, 2))))
