@@ -17,6 +17,8 @@ from gputree.data.columns import (
 from gputree.data.objects import listed_categories, object_column
 from gputree.data.placement import from_dlpack, to_host
 
+_FEW_ROWS = 4096  # up to which a series for each column takes longer than a copy of the cells
+
 
 def is_a(value: Any, library: str, kind: str) -> bool:
     """Whether `value` is a `library.kind`, without importing the library."""
@@ -65,6 +67,10 @@ def on_host(values: Any) -> Any:
 
 def _unread_columns(frame: Any) -> tuple[list[Any], list[Any], Any] | None:
     """The labels, the library's own columns, and the function that reads one."""
+    if is_a(frame, "pandas", "DataFrame") and len(frame) <= _FEW_ROWS:
+        dtypes = set(frame.dtypes.tolist())
+        if len(dtypes) == 1 and isinstance(dtype := dtypes.pop(), np.dtype) and dtype.kind in "fiu":
+            return frame.columns.tolist(), list(frame.to_numpy().T), _field_column
     for library, read in (("pandas", _pandas_column), ("cudf", _cudf_column)):
         if is_a(frame, library, "DataFrame"):
             return list(frame.columns), [series for _, series in frame.items()], read
@@ -151,11 +157,12 @@ def _cudf_column(name: Any, series: Any) -> RawColumn:
 
 
 def _arrow_column(name: Any, cells: Any) -> RawColumn:
-    import narwhals
     import pyarrow
 
     cells = pyarrow.chunked_array([cells]) if isinstance(cells, pyarrow.Array) else cells
     types, kind = pyarrow.types, cells.type
+    if types.is_floating(kind) or (types.is_integer(kind) and not cells.null_count):
+        return cells.to_numpy()
     if types.is_dictionary(kind):
         # Chunks that list different levels do not say how those compare.
         alike = all(chunk.dictionary.equals(cells.chunk(0).dictionary) for chunk in cells.chunks)
@@ -168,8 +175,8 @@ def _arrow_column(name: Any, cells: Any) -> RawColumn:
     if types.is_time(kind):
         nanoseconds = cells.cast(pyarrow.time64("ns")).cast(pyarrow.int64())
         return Clock(nanoseconds.to_numpy() / 1e9)
-    if types.is_float16(kind):
-        return cells.to_numpy()
+    import narwhals
+
     return _narwhals_column(name, narwhals.from_native(cells, series_only=True))
 
 
@@ -185,6 +192,8 @@ def _narwhals_column(name: str, series: Any) -> RawColumn:
     import narwhals as nw
 
     dtype = series.dtype
+    if dtype.is_float():
+        return series.to_numpy()
     if dtype in (nw.String, nw.Categorical, nw.Enum):
         return _polars_categories(series)
     if dtype == nw.Boolean:
