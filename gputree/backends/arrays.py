@@ -64,6 +64,10 @@ class Arrays:
         """`array` as float64, float32 subnormals included."""
         return self.xp.astype(array, self.xp.float64, copy=False)
 
+    def comparable(self, array: Array) -> Array:
+        """A float array in a type whose values this device tells apart."""
+        return array
+
     def assign_at(self, target: Array, index: Array, values: Array) -> None:
         """`target[index] = values` along the first axis."""
         self.unwrap(target)[self.unwrap(index)] = self.unwrap(values)

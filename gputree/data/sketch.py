@@ -34,8 +34,7 @@ class Sketch:
         NaN is left out. Weights are summed as integers, so every device gives the same sketch.
         """
         xp = arrays.xp
-        if arrays.native is not np:  # a GPU compares float32 subnormals as zero
-            values = arrays.widen(values)
+        values = arrays.comparable(values)
         if bool(xp.any(missing := xp.isnan(values))):
             values, weight = values[~missing], None if weight is None else weight[~missing]
         if not values.shape[0]:

@@ -77,7 +77,7 @@ class Assignment:
 
 
 class WorkerParts:
-    """See `gputree.distributed.part.Parts`. Each call is one task per worker."""
+    """See `gputree.rows.parts.Parts`. Each call is one task per worker."""
 
     def __init__(self, client: Client, plan: PartPlan, assignments: list[Assignment]) -> None:
         self.device = "cpu"

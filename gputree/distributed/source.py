@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
 from operator import add
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
@@ -115,6 +115,8 @@ class Surveyed:
 @dataclass
 class PartsSource:
     """See `gputree.rows.source.RowSource`."""
+
+    in_memory: ClassVar[bool] = False
 
     batches: BatchSource
     choice: KernelChoice

@@ -10,7 +10,7 @@ import numpy as np
 
 from gputree.backends.arrays import Array
 from gputree.backends.contract.kernels import Kernels
-from gputree.distributed.part import Part
+from gputree.rows.parts import Part
 
 SMALLEST_FILE_CELLS = 1 << 12
 ALIGNMENT = 64

@@ -22,7 +22,7 @@ from gputree.pruning.mdl import prune_mdl
 from gputree.pruning.pessimistic import prune_pessimistic
 from gputree.pruning.reduced_error import prune_reduced_error
 from gputree.pruning.strength import alpha_by_cross_validation, alpha_by_validation
-from gputree.rows.source import RowSource, TableSource
+from gputree.rows.source import RowSource
 
 NEED_CLASSES = ("pessimistic", "mdl")
 READ_VALIDATION_ROWS = ("reduced_error", "cost_complexity")
@@ -111,7 +111,7 @@ class PostPruning(TreeEstimator):
     def _cost_complexity(
         self, grow: Grow, source: RowSource, validation: RowSource | None, seed: int
     ) -> Tree:
-        if not self._classifies and not isinstance(validation or source, TableSource):
+        if not self._classifies and not (validation or source).in_memory:
             raise ValueError(
                 "pruning='cost_complexity' needs each validation row's error for regression, so "
                 "those rows must be in memory. Use 'reduced_error' or ccp_alpha on partitioned rows"

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol
+from typing import ClassVar, Protocol
 
 import numpy as np
 
@@ -30,6 +30,8 @@ BINNED_METHODS = ("hist", "approx")
 
 class RowSource(Protocol):
     """Rows of weight 0 are gone, and the others are numbered in their order."""
+
+    in_memory: ClassVar[bool]
 
     @property
     def schema(self) -> Schema: ...
@@ -77,6 +79,8 @@ class RowSource(Protocol):
 @dataclass
 class TableSource:
     """A table in the memory of the host or of one GPU."""
+
+    in_memory: ClassVar[bool] = True
 
     kernels: Kernels
     dataset: Dataset

@@ -76,6 +76,9 @@ class CudaRuntime(Arrays):
             return super().widen(array)
         return _widen_kernel()(array)
 
+    def comparable(self, array: Array) -> Array:
+        return self.widen(array)  # a GPU compares float32 subnormals as zero
+
     def count(self, index: Array, size: int) -> Array:
         if size <= MAX_BINCOUNT_SIZE and index.size:
             return super().count(index, size)
