@@ -57,7 +57,7 @@ def _itself(partition: Any) -> Any:
 
 
 def _unless_empty(function: Callable[[Any], Any], rows: Any, example: np.ndarray) -> np.ndarray:
-    return to_host(function(rows)) if len(rows) else example
+    return to_host(function(rows)) if rows.shape[0] else example
 
 
 def _joined(collection: Any, partitions: list[Any]) -> Any:

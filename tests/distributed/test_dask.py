@@ -6,7 +6,9 @@ from itertools import pairwise
 from unittest import mock
 
 import numpy as np
+import pandas as pd
 import pytest
+from scipy import sparse
 from sklearn.base import clone
 
 from gputree import DecisionTreeClassifier, DecisionTreeRegressor, GradientBoostingRegressor
@@ -169,3 +171,26 @@ def fit_while_a_worker_dies(client, estimator, at_split):
 def test_a_killed_worker_changes_nothing(client, estimator):
     whole = clone(estimator).fit(X, Z)
     assert fit_while_a_worker_dies(client, estimator, 4).model_.same_as(whole.model_)
+
+
+def test_ordered_categories_and_columns_by_name(client):
+    grades = np.array(list("ECADB"))[np.arange(len(X)) % 5]
+    table = X.assign(grade=pd.Categorical(grades, list("EDCBA?"), ordered=True))
+    y = Z + 9.0 * (grades < "C")
+    estimator = DecisionTreeRegressor(tree_method="hist", max_depth=3, monotonic_cst={"grade": 1})
+    whole = clone(estimator).fit(table, y)
+    assert estimator.fit(partitioned(table), partitioned(y)).model_.same_as(whole.model_)
+    assert estimator.feature_importances_[-1] > 0
+    wider = partitioned(table.iloc[:, ::-1].assign(extra=0))
+    predicted = estimator.predict(wider, by_name=True).compute()
+    np.testing.assert_array_equal(predicted, whole.predict(table))
+    classifier = DecisionTreeClassifier(max_depth=2).fit(table, LABELS)
+    predicted = classifier.predict(wider, by_name=True).compute()
+    np.testing.assert_array_equal(predicted, classifier.predict(table))
+
+
+def test_sparse_chunks(client):
+    dense = np.random.default_rng(0).choice([0.0, 0, 0, 1, 2], (200, 4))
+    chunks, y = da.from_array(dense, (70, 4)).map_blocks(sparse.csr_array), dense[:, 2] > 0
+    model = DecisionTreeClassifier().fit(chunks, y)
+    np.testing.assert_array_equal(model.predict(chunks).compute(), y)
