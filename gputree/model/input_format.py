@@ -1,6 +1,7 @@
 """How the command read a model's training file, so that later files and SQL are read alike."""
 
 import math
+import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -19,6 +20,12 @@ KIND_WORDS = {
     "categorical": "categories",
     "ordered": "ordered categories",
 }
+
+
+def spelling_key(text: str) -> str:
+    """The same for texts that differ in letter case, letter width, spacing or a final period."""
+    words = unicodedata.normalize("NFKC", text).casefold().split()
+    return " ".join(words).removesuffix(".") or text
 
 
 def _pairs_of_text_and(second: Any) -> Callable[[Any], bool]:

@@ -134,8 +134,13 @@ class MariaDB(Database):
 
     def execute(self, sql):
         cursor = self.connection.cursor()
-        cursor.execute(sql.replace("DROP TABLE", "DROP TEMPORARY TABLE"))
+        cursor.execute(sql)
         return cursor
+
+    def _replace(self, name, columns, table):
+        self.execute(f"DROP TEMPORARY TABLE IF EXISTS {self.name(name)}")
+        self.execute(f"CREATE TEMPORARY TABLE {self.name(name)} ({columns}) CHARACTER SET utf8mb4")
+        self._load(self.name(name), table, list(zip(*table.values(), strict=True)))
 
     def _load(self, name, table, rows):
         def stored(cell):
@@ -159,7 +164,8 @@ class Spark(Database):
     }
 
     def _connect(self):
-        master = _setting("GPUTREE_TEST_SPARK", "Spark master, such as local[1]")
+        if not (master := os.environ.get("GPUTREE_TEST_SPARK")):  # CI gives it a run of its own
+            pytest.skip("GPUTREE_TEST_SPARK names no Spark master, such as local[1]")
         from pyspark.sql import SparkSession
 
         settings = {

@@ -44,6 +44,7 @@ _LIKE_A_DATE = re.compile(
     rf"|{_YEAR}[01]\d[0-3]\d[ T_]\d"
 )
 _PLAIN_ISO = re.compile(r"\d{4}-\d\d-\d\d")
+_PADDED_ISO = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d.*)?")  # which every database can cast
 _TIME = re.compile(r"([01]?\d|2[0-3])(:[0-5]\d(:[0-5]\d(\.\d+)?)?(?i: ?[ap]m)?|(\.[0-5]\d){2})")
 _CLOCK = r"[-+]?[0-9]+:[0-5][0-9](:[0-5][0-9](\.[0-9]+)?)?"
 _DURATION = re.compile(rf"-?[0-9]+ days?(,? {_CLOCK})?|{_CLOCK}")
@@ -118,7 +119,8 @@ def choose_format(
     known = [source.form.date_format, trained and trained.date_format]
     date_format = _best_format(source, position, texts, [each for each in known if each])
     if "%y" not in date_format:
-        return CellFormat(plain=date_format == ISO, date_format=date_format)
+        plain = date_format == ISO and all(map(_PADDED_ISO.fullmatch, texts))
+        return CellFormat(plain=plain, date_format=date_format)
     first_year = source.form.first_year or (trained and trained.first_year)
     first_year = first_year or _first_year(source, position, date_format, bool(trained))
     return CellFormat(plain=False, date_format=date_format, first_year=first_year)

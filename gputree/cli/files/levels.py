@@ -3,7 +3,6 @@
 import math
 import re
 import shlex
-import unicodedata
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -16,7 +15,7 @@ from gputree.cli.files.numbers import whole_number
 from gputree.cli.files.source import Source, cleaned
 from gputree.cli.terminal import counted, listed
 from gputree.model import Level
-from gputree.model.input_format import SPACES, CellFormat
+from gputree.model.input_format import SPACES, CellFormat, spelling_key
 
 LevelOf = Callable[[str], Level | None]  # None for a missing value
 _TRUTH = {"true": True, "false": False}
@@ -69,8 +68,8 @@ def _new_levels(source: Source, name: str, texts: Counter[str], merge: bool) -> 
     else:
         usual: dict[str, str] = {}
         for level, _ in levels.most_common():
-            if usual.setdefault(_spelling(level), level) != level:
-                typed[level] = usual[_spelling(level)]
+            if usual.setdefault(spelling_key(level), level) != level:
+                typed[level] = usual[spelling_key(level)]
         if typed and not merge:
             rare, common = next(iter(typed.items()))
             warnings.warn(
@@ -142,7 +141,7 @@ def _matcher(
     exact, other_spellings = {level: level for level in known}, dict(others)
     spellings: dict[str, list[Level]] = {}
     for level in known:
-        spellings.setdefault(_spelling(str(level)), []).append(level)
+        spellings.setdefault(spelling_key(str(level)), []).append(level)
     by_number = bool(known) and not isinstance(known[0], str)
 
     def level_of(text: str) -> Level | None:
@@ -157,15 +156,9 @@ def _matcher(
             for parse in (int, float):
                 with suppress(ValueError, KeyError):
                     return exact[parse(text.replace(",", "."))]
-        alike = spellings.get(_spelling(text), [])
+        alike = spellings.get(spelling_key(text), [])
         if len(alike) == 1 and text not in exact:
             return alike[0]
         return math.inf if by_number else text  # a column's levels are all text or all numbers
 
     return level_of
-
-
-def _spelling(text: str) -> str:
-    """The same for texts that differ in letter case, letter width, spacing or a final period."""
-    words = unicodedata.normalize("NFKC", text).casefold().split()
-    return " ".join(words).removesuffix(".") or text

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from itertools import accumulate
 
 from gputree.export.sql.dialects import Dialect
 from gputree.model.input_format import CellFormat
@@ -13,13 +14,21 @@ _WINDOW = 32
 _GAP = " " * _WINDOW
 _GROUP_MARKS = " \u00a0\u202f'\u2019"
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_DATE = re.compile(r"((?:%-?[dmbBYy][ ,./-]*){2,3}?)([ T]%-?[HI]:%M(:%S(\.%f)?)?( ?%p)?)?")
+_DATE = re.compile(
+    r"(?P<day>(%-?[dmbBYy][ ,./-]+){1,2}%-?[dmbBYy]|(%[dmYy]){2,3}|%d%b%[Yy])"
+    r"([ T:]%-?[HI][:.]%M([:.]%S(\.%f)?)?( ?%p)?|(?P<digits>T%H%M%S(Z|%z)?))?"
+)
 _DAYS_BEFORE_1970 = 719_469  # counted from March of the year 0, with days from 1
 _USUAL_FIRST_YEAR = 1969
 
 
 def can_parse_dates(date_format: str) -> bool:
     return bool(_DATE.fullmatch(date_format))
+
+
+def is_digits(date_format: str) -> bool:
+    """As 20240131, which a loader takes for a number."""
+    return bool(re.fullmatch("(%[dmYy])+", date_format))
 
 
 class Parser:
@@ -46,21 +55,19 @@ class Parser:
         """Microseconds since 1970."""
         found = _DATE.fullmatch(date_format)
         assert found
-        codes = re.findall(r"%-?(\w)", found[1])
-        marks = sorted(set(re.sub(r"%-?\w|,", "", found[1])))
-        lower = self.let(f"LOWER({text})")
+        codes = re.findall(r"%-?(\w)", found["day"])
+        spaced = lower = self.let(f"LOWER({text})")
+        marks = sorted(set(re.sub(r"%-?\w|[, ]", "", found["day"])))
+        if "%d%b" in date_format:  # as in 1Jan2024
+            spaced = self.let(self._replaced(lower, {month: f" {month} " for month in _MONTHS}))
         changes = {"am": "", "pm": "", ", ": " ", ",": " ", "  ": " "}
-        changes |= dict.fromkeys([*marks, ":", *"t" * ("T" in date_format)], " ")
-        changes.pop(" ", None)
-        wide = self.let(self._replaced(lower, changes | {" ": _GAP}))
-        if marks:
+        changes |= dict.fromkeys([*marks, ":", ".", *"tz" * ("T" in date_format)], " ")
+        wide = self.let(self._replaced(spaced, changes | {" ": _GAP}))
+        if is_digits(found["day"]):
+            widths = [4 if code == "Y" else 2 for code in codes]
+            fields = dict(zip(codes, self._cut(wide, widths), strict=True))
+        else:
             fields = {code: self._field(wide, place) for place, code in enumerate(codes)}
-        else:  # as in 20240131
-            fields, start = {}, 1
-            for code in codes:
-                width = {"Y": 4, "b": 3}.get(code, 2)
-                fields[code] = self.dialect.substring.format(wide, start, width)
-                start += width
 
         if name := fields.get("b") or fields.get("B"):
             arms = (f"WHEN '{month}' THEN {n}" for n, month in enumerate(_MONTHS, 1))
@@ -79,7 +86,8 @@ class Parser:
             f"+ FLOOR({years} / 400e0) + FLOOR((153 * ({months} - 12 * {years}) + 2) / 5e0) "
             f"+ {self._read(fields.get('d'), 1)} - {_DAYS_BEFORE_1970}"
         )
-        clock = self._clock(lower, wide, len(codes) if marks else 1)
+        first = 1 if is_digits(found["day"]) else len(codes)
+        clock = (self._digit_clock if found["digits"] else self._clock)(lower, wide, first)
         return f"({days}) * {SECONDS_PER_DAY}e6 + {clock}"
 
     def duration(self, text: str) -> str:
@@ -89,12 +97,12 @@ class Parser:
         has_days = f"{lower} LIKE '%day%'"
         days = f"CASE WHEN {has_days} THEN {self._read(self._field(parts, 0))} ELSE 0 END"
         clock = f"CASE WHEN {has_days} THEN {self._field(parts, 1)} ELSE {lower} END"
-        changes = {"am": "", "pm": "", "-": "", "+": "", ":": _GAP}
+        changes = {"am": "", "pm": "", "-": "", "+": "", ":": _GAP, ".": _GAP}
         wide = self.let(self._replaced(clock, changes))
         # pandas writes minus one hour as -1 days +23:00:00.
         sign = f"CASE WHEN {lower} LIKE '%-%' AND {lower} NOT LIKE '%+%' THEN -1 ELSE 1 END"
         return (
-            f"CASE WHEN {has_days} OR {lower} LIKE '%:%' OR {lower} LIKE '%m' "
+            f"CASE WHEN {has_days} OR {lower} LIKE '%:%' OR {lower} LIKE '%.%.%' "
             f"THEN {days} * {SECONDS_PER_DAY}e6 + {sign} * ({self._clock(lower, wide, 0)}) "
             f"ELSE FLOOR({self.dialect.real.format(lower)} * 1e6 + 0.5) END"
         )
@@ -109,6 +117,19 @@ class Parser:
             f"WHEN {lower} LIKE '%am' AND {hours} = 12 THEN -12 ELSE 0 END"
         )
         return f"(({hours} + {shift}) * 60 + {minutes}) * 60e6 + FLOOR({seconds} * 1e6 + 0.5)"
+
+    def _digit_clock(self, lower: str, wide: str, first: int) -> str:
+        """As 183000+0100."""
+        clock = self.let(self._field(wide, first))
+        hours, minutes, seconds, zone, rest = map(self._read, self._cut(clock, [2, 2, 2, 3, 2]))
+        zone_minutes = f"CASE WHEN {clock} LIKE '%-%' THEN -1 ELSE 1 END * {rest}"
+        return f"((({hours} - {zone}) * 60 + {minutes} - {zone_minutes}) * 60 + {seconds}) * 1e6"
+
+    def _cut(self, text: str, widths: list[int]) -> list[str]:
+        starts = accumulate(widths, initial=1)
+        return [
+            self.dialect.substring.format(text, *at) for at in zip(starts, widths, strict=False)
+        ]
 
     def _field(self, wide: str, place: int) -> str:
         return f"TRIM({self.dialect.substring.format(wide, place * _WINDOW + 1, _WINDOW)})"

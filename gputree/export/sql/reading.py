@@ -2,15 +2,14 @@
 
 import math
 import re
-import unicodedata
 import warnings
 from collections import Counter
 from contextlib import suppress
 
-from gputree.export.sql.parsing import Parser, can_parse_dates
+from gputree.export.sql.parsing import Parser, can_parse_dates, is_digits
 from gputree.export.sql.query import BREAK, Query, indented
 from gputree.model import Column
-from gputree.model.input_format import ISO, CellFormat, InputFormat
+from gputree.model.input_format import ISO, CellFormat, InputFormat, spelling_key
 from gputree.model.times import TIME_KINDS
 
 _TRUTH = {
@@ -86,8 +85,7 @@ class Reader:
 
     def _text_or_typed(self) -> str:
         typed, trimmed = self._typed(self.source), self._trimmed()
-        # A loader takes 20240131 for a number.
-        if re.fullmatch(r"(%\w)+", self.cells.date_format or "") and not self.dialect.plain:
+        if is_digits(self.cells.date_format or "") and not self.dialect.plain:
             typed = ""
         if typed and self.dialect.is_text:
             trimmed = f"CASE WHEN {self.dialect.is_text.format(self.source)} THEN {trimmed} END"
@@ -112,14 +110,17 @@ class Reader:
             return [(known, self._parser.number(text, cells, cast))]
         if self.kind != "datetime":
             return [(known, self._parser.duration(text))]
-        if cells.date_format is None or cells.date_format == ISO:
+        date_format = cells.date_format or ISO
+        if date_format == ISO and cells.plain:
             return [(known, self._typed(text))]
-        arms = [(f"{text} LIKE '____-__-__%'", self._typed(text))]
-        if not can_parse_dates(cells.date_format):
+        is_iso = f"{text} LIKE '____-__-__' OR {text} LIKE '____-__-_____:%'"
+        arms = [(is_iso, self._typed(text))] * ("%Y-%d" not in date_format)
+        if date_format == ISO:  # some casts refuse 2024/1/5 9:30
+            text, date_format = f"REPLACE({text}, '/', '-')", "%Y-%m-%d"
+        if not can_parse_dates(date_format):
             self._warn(cells.details())
             return arms
-        parsed = self._parser.date(text, cells.date_format, cells.first_year)
-        return [*arms * ("%Y-%d" not in cells.date_format), (known, parsed)]
+        return [*arms, (known, self._parser.date(text, date_format, cells.first_year))]
 
     def _warn(self, details: str) -> None:
         warnings.warn(
@@ -141,10 +142,10 @@ class Reader:
             if str(level) in levels:
                 arms.append((self._is_among(text, [spelling]), syntax.text(str(level))))
         if self.cleans and not syntax.plain:
-            alike = Counter(_spelling(str(level)) for level in self.column.levels)
+            alike = Counter(spelling_key(str(level)) for level in self.column.levels)
             loose = self._let(syntax.exact.format(f"REPLACE(LOWER({text}), '  ', ' ')"))
             for level in levels:
-                if alike[key := _spelling(level)] == 1:
+                if alike[key := spelling_key(level)] == 1:
                     keys = f"{syntax.text(key)}, {syntax.text(key + '.')}"
                     arms.append((f"{loose} IN ({keys})", syntax.text(level)))
         return syntax.exact.format(_case(arms, text))
@@ -165,12 +166,6 @@ class Reader:
                 tests[level] = f"{text} IN ('{spelled}', '{spelled}{seconds}')"
         typed = f"NOT {syntax.is_text.format(self.source)}"
         return [(f"{typed} AND {test}", syntax.text(level)) for level, test in tests.items()]
-
-
-def _spelling(text: str) -> str:
-    return (
-        " ".join(unicodedata.normalize("NFKC", text).casefold().split()).removesuffix(".") or text
-    )
 
 
 def _case(arms: list[tuple[str, str]], otherwise: str) -> str:
