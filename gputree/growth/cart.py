@@ -9,7 +9,7 @@ import numpy as np
 from gputree.backends.contract.statistics import Criterion, ScanRules
 from gputree.data.fixed_point import Scales
 from gputree.growth.controller import Controller, Grown, Limits
-from gputree.growth.measures import ClassMeasure, Measure, NumberMeasure
+from gputree.growth.measures import CartMeasure, ClassMeasure, NumberMeasure
 from gputree.growth.splitters.binary import BinarySplitter
 from gputree.model import Schema
 from gputree.rows.stores.store import RowStore
@@ -31,6 +31,8 @@ class TreeSettings:
     purity_threshold: float = 1.0
     max_features: int | None = None
     monotone: np.ndarray | None = None
+    min_samples_category: int = 1
+    level_charge: float = 0.0  # `category_penalty` times the weight that counts as one case
 
     def feature_share(self, schema: Schema) -> float:
         return (self.max_features or len(schema.columns)) / len(schema.columns)
@@ -66,13 +68,18 @@ def grow_cart(
         monotone=settings.monotone,
         min_rows=settings.min_samples_leaf,
         min_weight=settings.min_leaf_weight(total_weight),
+        min_level_rows=settings.min_samples_category,
+        level_charge=settings.level_charge * scales.weight,
     )
-    measure: Measure = (
+    measure: CartMeasure = (
         ClassMeasure(scales, settings.criterion, settings.purity_threshold)
         if layout.n_classes
         else NumberMeasure(store, scales, monotone=settings.monotone is not None)
     )
-    splitter = BinarySplitter(store, schema, rules, n_tried=settings.max_features, seed=seed)
+    noise = measure.noise if rules.level_charge else None
+    splitter = BinarySplitter(
+        store, schema, rules, n_tried=settings.max_features, seed=seed, noise=noise
+    )
     limits = settings.limits(scales, total_weight)
     grown = Controller(store, splitter, measure, limits, layout, on_split).grow(totals)
     if splitter.bounds is not None:

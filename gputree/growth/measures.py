@@ -7,7 +7,7 @@ import numpy as np
 
 from gputree.backends.arrays import HOST
 from gputree.backends.contract.statistics import Criterion
-from gputree.backends.generic.gains import log2, sum_in_order
+from gputree.backends.generic.gains import LN2, log2, sum_in_order
 from gputree.data.fixed_point import MAX_EXPONENT, SUM_BITS, Scales
 from gputree.growth.finish import Summary
 from gputree.growth.nodes import NodeTable
@@ -16,6 +16,7 @@ from gputree.rows.stores.store import RowStore
 
 # A node whose range is this much narrower than its parent's is measured again at its own scale.
 NARROW = 2.0**-6
+LARGEST = 2.0**200  # stands in for a variance that overflowed
 
 
 class Measure(Protocol):
@@ -27,6 +28,11 @@ class Measure(Protocol):
     def is_pure(self, table: NodeTable, nodes: np.ndarray) -> np.ndarray: ...
 
     def summarise(self, table: NodeTable, nodes: np.ndarray) -> Summary: ...
+
+
+class CartMeasure(Measure, Protocol):
+    def noise(self, table: NodeTable, nodes: np.ndarray) -> np.ndarray:
+        """What one cut that means nothing gains on average, if each row's integer weight is 1."""
 
 
 @dataclass
@@ -56,6 +62,15 @@ class ClassMeasure:
         else:
             impurity = 0.0 - sum_in_order(shares * log2(HOST, np.where(shares > 0, shares, 1.0)))
         return Summary(shares.T.copy(), weight / self.scales.weight, impurity * (weight > 0))
+
+    def noise(self, table: NodeTable, nodes: np.ndarray) -> np.ndarray:
+        classes = self._classes(table, nodes)
+        weight = classes.sum(axis=0)
+        if self.criterion == Criterion.GINI:
+            share = classes.max(axis=0) / weight  # no other class varies more
+            return 2.0 * share * (1.0 - share)
+        bits = np.full(len(nodes), 0.5 / LN2)
+        return bits / weight if self.criterion == Criterion.GAIN_RATIO else bits
 
     def _classes(self, table: NodeTable, nodes: np.ndarray) -> np.ndarray:
         return np.ascontiguousarray(table.totals[nodes].T[: self.scales.layout.n_classes])
@@ -90,6 +105,9 @@ class NumberMeasure:
         mean = self._mean(table, nodes) if self.monotone else self._mean_within(table, nodes, nodes)
         impurity = np.where(self.is_pure(table, nodes), 0.0, self._variance[nodes])
         return Summary(mean[:, None] + 0.0, table.totals[nodes, 1] / self.scales.weight, impurity)
+
+    def noise(self, table: NodeTable, nodes: np.ndarray) -> np.ndarray:
+        return np.minimum(self._variance[nodes] * self.scales.value * self.scales.value, LARGEST)
 
     def _mean(self, table: NodeTable, nodes: np.ndarray) -> np.ndarray:
         totals = table.totals[nodes]

@@ -111,11 +111,11 @@ def random_table(rng, layout, sizes, n_features=11, weight_bits=20, shuffled=Tru
 
 
 def random_search(rng, table, criterion, variant):
-    """`variant` is plain, limits (on size, with feature subsets and penalties) or monotone."""
+    """`variant` is plain, limits (on size, feature subsets, penalties), monotone or levels."""
     layout, n_features = table.targets.layout, table.codes.shape[1]
     totals, features = table.totals(), np.arange(n_features, dtype=np.int32)[None]
     unit = max(1, int(layout.weight(totals.T).sum() // layout.rows(totals.T).sum()))
-    options, bounds = {}, None
+    options, bounds, noise = {}, None, None
     if variant != "plain" and criterion == Criterion.GRADIENT:
         options |= {"l1": 0.3 * unit, "l2": 1.5 * unit, "smoothing": 2.0 * unit}
     if variant == "limits":
@@ -128,8 +128,18 @@ def random_search(rng, table, criterion, variant):
         mean = totals[:, max(layout.n_classes - 1, 0)] / layout.weight(totals.T)
         reach = rng.choice([0.2, 1.0, np.inf], (table.n_nodes, 2)) * (np.abs(mean).max() + 0.1)
         bounds = mean[:, None] + reach * [-1, 1]
+    if variant == "levels":
+        options |= {"min_level_rows": int(rng.integers(2, 5)), "level_charge": 0.25}
+        noise = rng.uniform(0, 2, table.n_nodes) * typical_gain(table)
     rules = ScanRules(criterion, layout, table.categorical, **options)
-    return Search(totals, features, bounds), rules
+    return Search(totals, features, bounds, noise), rules
+
+
+def typical_gain(table):
+    """Of a cut that means nothing."""
+    stats, layout = table.row_statistics().astype(float).T, table.targets.layout
+    weight = layout.weight(stats).mean()
+    return weight / 2 if layout.n_classes else stats[0].var() / weight
 
 
 def filled(kernels, table, pooled):
@@ -149,9 +159,8 @@ def chosen_cuts(rng, table, slots, search, gains):
     nodes = np.flatnonzero((gains >= 0).any(axis=1))
     column = np.argmax((gains >= 0) * rng.uniform(1, 2, gains.shape), axis=1)[nodes]
     features = np.broadcast_to(search.features, search.shape)[nodes, column][:, None].copy()
-    bounds = None if search.bounds is None else search.bounds[nodes]
     segments = Segments(*(part[nodes] for part in table.segments))
-    return nodes, segments, slots[nodes], Search(search.totals[nodes], features, bounds)
+    return nodes, segments, slots[nodes], search.take(nodes)._replace(features=features)
 
 
 def random_routing(rng, table):
@@ -269,8 +278,9 @@ SEARCHES = [
     for criterion in (
         CLASS_CRITERIA if layout.n_classes else (Criterion.SQUARED_ERROR, Criterion.GRADIENT)
     )
-    for variant in ("plain", "limits", "monotone")
+    for variant in ("plain", "limits", "monotone", "levels")
     if variant != "monotone" or layout.n_classes <= 2
+    if variant != "levels" or (layout.n_classes < 100 and criterion != Criterion.GAIN_RATIO)
     if layout.n_classes < 100 or (variant == "plain") == (criterion == Criterion.GINI)
 ]
 

@@ -112,7 +112,7 @@ def left_sides(cells, categorical, rules):
 
 @pytest.mark.parametrize(
     ("criterion", "layout", "variant"),
-    [search for search in SEARCHES if search[1].n_classes < 100],
+    [search for search in SEARCHES if search[1].n_classes < 100 and search[2] != "levels"],
     ids=case_name,
 )
 def test_cuts_equal_a_brute_force_search(criterion, layout, variant):

@@ -38,6 +38,8 @@ def observe_growth(method, kernels, n_classes, weighted, criterion, n_rows, leve
     categorical = np.arange(table.n_features) > 3
     monotone = np.array([1, 0, -1, 0] + [0] * len(levels)) if bounded else None
     rules = ScanRules(criterion, scales.layout, categorical, monotone, min_rows=2, l2=3.0)
+    if not weighted:
+        rules = replace(rules, min_level_rows=4, level_charge=0.05)
     splitter, tree = BinarySplitter(store, table.schema, rules), NodeTable(store.begin())
     nodes, told = np.zeros(1, np.int64), []
     for depth in range(3):

@@ -25,6 +25,7 @@ class Search(NamedTuple):
     totals: np.ndarray  # int64 (nodes, statistics)
     features: np.ndarray  # int32 (nodes, tried), or (1, tried) when all nodes try the same
     bounds: np.ndarray | None = None  # float64 (nodes, 2) on leaf values, with `monotone`
+    noise: np.ndarray | None = None  # float64 (nodes,), with `level_charge`; None stands for 1
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -34,7 +35,8 @@ class Search(NamedTuple):
         """The same search for some of the nodes."""
         features = self.features if len(self.features) == 1 else self.features[chosen]
         bounds = None if self.bounds is None else self.bounds[chosen]
-        return Search(self.totals[chosen], features, bounds)
+        noise = None if self.noise is None else self.noise[chosen]
+        return Search(self.totals[chosen], features, bounds, noise)
 
     def features_at(self, position: np.ndarray) -> np.ndarray:
         """The feature that each node tries at its own position."""

@@ -9,6 +9,7 @@ from gputree.backends.arrays import Array
 
 NO_CUT = -1.0  # the gain of a feature that allows no cut; real gains are at least 0
 MAX_SUBSET_LEVELS = 10  # up to here, a multiclass scan tries every subset of the levels
+FREE_LEVELS = 3  # a search of so few levels finds no more by chance than one of thresholds does
 
 
 class Criterion(IntEnum):
@@ -73,6 +74,13 @@ class ScanRules:
     Among a feature's cuts of equal gain the first wins, in this order. Numeric: ascending, missing
     values right before left. Categorical: subsets by bit mask, or else ordering by ordering and
     shortest prefix first. Missing is then one more level, the last.
+
+    Where a node holds more than MAX_SUBSET_LEVELS levels, those of under `min_level_rows` rows are
+    rare. They all take the mean of their sum, and count as one level. With `min_level_rows` above
+    1, no cut then falls between equal means.
+
+    Once a categorical feature's best cut is found, its gain drops, but not below 0, by
+    `level_charge` times the node's `Search.noise`, times its levels beyond FREE_LEVELS.
     """
 
     criterion: Criterion
@@ -84,3 +92,5 @@ class ScanRules:
     l1: float = 0.0
     l2: float = 0.0
     smoothing: float = 0.0  # weight added to each level when levels are ordered by their mean
+    min_level_rows: int = 1
+    level_charge: float = 0.0

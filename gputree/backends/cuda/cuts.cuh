@@ -3,6 +3,19 @@
 #include "runs.cuh"
 
 constexpr int kMaxSubsetLevels = 10;
+constexpr int kFreeLevels = 3;
+
+// `ScanRules.min_level_rows`, and `level_charge` times a node's noise.
+struct LevelRules {
+  int64 min_rows;
+  double charge;
+};
+
+// Those of the block's node. They are kept in shared memory, as registers are scarce.
+__device__ inline LevelRules& level_rules() {
+  __shared__ LevelRules rules;
+  return rules;
+}
 
 // Among equal gains the lowest rank wins.
 struct Cut {
@@ -33,11 +46,23 @@ struct CutSearch {
     return tries_subsets(n_levels) ? best_subset(n_levels) : best_prefix(n_levels);
   }
 
+  // After `own_best`: what is left of the best gain of all the threads once the search is paid for.
+  __device__ double charged(double gain) const {
+    if (!categorical || level_rules().charge == 0.0 || gain < 0.0) return gain;
+    const int n_levels = __syncthreads_count(has_run());
+    const int n_rare = __syncthreads_count(!tries_subsets(n_levels) && levels().rare[threadIdx.x]);
+    const int n_charged = max(n_levels - max(n_rare - 1, 0) - kFreeLevels, 0);
+    return fmax(gain - level_rules().charge * n_charged, 0.0);
+  }
+
   // Whether the cut of this rank sends this thread's run left.
   __device__ bool goes_left(int rank) const {
     if (!categorical) return is_missing() ? rank % 2 : int(threadIdx.x) <= rank / 2;
-    if (!tries_subsets(__syncthreads_count(has_run())))
-      return place_by_mean(rank / kThreads, run_weight()) <= rank % kThreads;
+    const int n_levels = __syncthreads_count(has_run());
+    if (!tries_subsets(n_levels)) {
+      weigh_levels(n_levels);
+      return place_by_mean(rank / kThreads).index <= rank % kThreads;
+    }
     const int level = level_number();
     return has_run() && (rank >> level & 1);
   }
@@ -113,44 +138,82 @@ struct CutSearch {
   // Cuts of the levels in order of their mean, or of each class's share in turn.
   __device__ Cut best_prefix(int n_levels) const {
     __shared__ int run_at_place[kThreads];
+    __shared__ bool ends_cut[kThreads];
     const int n_classes = judge.layout.n_classes, last = max(n_classes - 1, 0);
-    const bool is_cut = int(threadIdx.x) < n_levels;
-    const double weight = run_weight();
+    const bool has_place = int(threadIdx.x) < n_levels;
+    weigh_levels(n_levels);
     Cut best;
     for (int stat = n_classes > 2 ? 0 : last; stat <= last; ++stat) {
       if (n_classes > 2 && is_absent_class(stat)) continue;
-      const int place = place_by_mean(stat, weight);
-      if (has_run()) run_at_place[place] = threadIdx.x;
+      const Place place = place_by_mean(stat);
+      if (has_run()) {
+        run_at_place[place.index] = threadIdx.x;
+        ends_cut[place.index] = !(place.tied_with_next && levels().pooling);
+      }
       __syncthreads();
-      const int run = is_cut ? run_at_place[threadIdx.x] : 0;
-      const double gain =
-          gain_of(is_cut, [&](const int64* cells) { return running_sum(cells[run]); });
+      const int run = has_place ? run_at_place[threadIdx.x] : 0;
+      const double gain = gain_of(has_place && ends_cut[threadIdx.x],
+                                  [&](const int64* cells) { return running_sum(cells[run]); });
       best.offer(gain, stat * kThreads + threadIdx.x);
     }
     return best;
   }
 
-  __device__ double run_weight() const {
-    int64 weight = 0;
-#pragma unroll 1
-    for (int stat = 0; stat < judge.layout.n_stats(); ++stat)
-      if (judge.layout.is_weight(stat) && !is_absent_class(stat))
-        weight += runs.cells(stat)[threadIdx.x];
-    return double(max(weight, 1ll));
+  struct Levels {
+    double weight[kThreads];
+    bool rare[kThreads];
+    bool pooling;
+  };
+
+  __device__ static Levels& levels() {
+    __shared__ Levels shared_levels;
+    return shared_levels;
   }
 
+  __device__ void weigh_levels(int n_levels) const {
+    int64 weight = 0;
+    unsigned rows = 0;
+#pragma unroll 1
+    for (int stat = 0; stat < judge.layout.n_stats(); ++stat) {
+      if (is_absent_class(stat)) continue;
+      const int64 cell = runs.cells(stat)[threadIdx.x];
+      if (judge.layout.is_weight(stat)) weight += cell;
+      if (judge.layout.is_rows(stat)) rows += cell;
+    }
+    const bool pooling = level_rules().min_rows > 1 && n_levels > kMaxSubsetLevels;
+    levels().rare[threadIdx.x] = pooling && has_run() && rows < level_rules().min_rows;
+    if (threadIdx.x == 0) levels().pooling = pooling;
+    __syncthreads();
+    levels().weight[threadIdx.x] = double(max(pooled(weight), 1ll));
+  }
+
+  // The rare levels all take their sum.
+  __device__ int64 pooled(int64 own) const {
+    if (!levels().pooling) return own;
+    const int64 sum = block_sum<kThreads>(levels().rare[threadIdx.x] ? own : 0);
+    return levels().rare[threadIdx.x] ? sum : own;
+  }
+
+  struct Place {
+    int index;
+    bool tied_with_next;
+  };
+
   // Where this thread's run comes in a stable sort by the mean of one statistic.
-  __device__ int place_by_mean(int stat, double weight) const {
+  __device__ Place place_by_mean(int stat) const {
     __shared__ double means[kThreads];
     constexpr double kAfterAll = 0x1p1023;
-    const double mean = double(runs.cells(stat)[threadIdx.x]) / (weight + judge.rules.smoothing);
+    const int64 sum = pooled(runs.cells(stat)[threadIdx.x]);
+    const double mean = double(sum) / (levels().weight[threadIdx.x] + judge.rules.smoothing);
     means[threadIdx.x] = has_run() ? mean : kAfterAll;
     __syncthreads();
-    int place = 0;
+    int index = 0, not_above = 0;
 #pragma unroll 4
-    for (int other = 0; has_run() && other < kThreads; ++other)
-      place += other < int(threadIdx.x) ? means[other] <= mean : means[other] < mean;
+    for (int other = 0; has_run() && other < kThreads; ++other) {
+      index += other < int(threadIdx.x) ? means[other] <= mean : means[other] < mean;
+      not_above += means[other] <= mean;
+    }
     __syncthreads();
-    return place;
+    return {index, not_above > index + 1};
   }
 };

@@ -48,7 +48,10 @@ class CudaKernels(GenericKernels):
             Criterion.GRADIENT,
         ),
         losses=(LossKind.SQUARED_ERROR, LossKind.QUANTILE, LossKind.LOGISTIC, LossKind.SOFTMAX),
-        options=("monotone", "min_rows", "min_weight", "l1", "l2", "smoothing"),
+        options=(
+            *("monotone", "min_rows", "min_weight", "l1", "l2", "smoothing"),
+            *("min_level_rows", "level_charge"),
+        ),
     )
     arrays: CudaRuntime
 

@@ -5,6 +5,7 @@
 struct SearchedNode {
   int64 start, length, slot;
   Bounds bounds;
+  LevelRules levels;
 };
 
 struct FeatureRules {
@@ -35,8 +36,8 @@ __device__ inline void score(const Search& search, double* gains, int64*) {
   Runs runs(search.data);
   const double baseline = search.judge.baseline(search.totals);
   for (int position = blockIdx.y; position < search.n_tried; position += gridDim.y) {
-    const Cut own = search.cuts_of(runs, position, baseline).own_best();
-    const double gain = block_max<Runs::kThreads>(own.gain);
+    const auto cuts = search.cuts_of(runs, position, baseline);
+    const double gain = cuts.charged(block_max<Runs::kThreads>(cuts.own_best().gain));
     if (threadIdx.x == 0) gains[search.node * search.n_tried + position] = gain;
   }
 }
@@ -71,7 +72,8 @@ __device__ inline void describe(const Search& search, double* gains, int64* desc
   Runs runs(search.data);
   const auto cuts = search.cuts_of(runs, winner.position, search.judge.baseline(search.totals));
   const Cut own = cuts.own_best();
-  const int rank = block_min<kThreads>(own.gain == winner.gain ? own.rank : kNever);
+  const double uncharged = block_max<kThreads>(own.gain);
+  const int rank = block_min<kThreads>(own.gain == uncharged ? own.rank : kNever);
   const bool left = cuts.goes_left(rank);
 
   const int code = runs.code;
@@ -116,6 +118,8 @@ __device__ inline void describe(const Search& search, double* gains, int64* desc
         tried + index * tried_stride,                                                           \
         int(n_tried),                                                                           \
         feature_rules};                                                                         \
+    if (threadIdx.x == 0) level_rules() = node.levels;                                          \
+    __syncthreads();                                                                            \
     function<Runs>(search, gains, out);                                                         \
   }
 

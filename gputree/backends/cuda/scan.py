@@ -98,12 +98,13 @@ def _search(
         return gains
     bounded = rules.monotone is not None and search.bounds is not None
     bounds = np.asarray(search.bounds, np.float64).T if bounded else (0, 0)
+    charge = rules.level_charge * (1.0 if search.noise is None else search.noise)
     few = (slots == NO_SLOT) & (segments.length <= WARP)
     few_nodes, other_nodes, *tables = upload(
         runtime,
         few.nonzero()[0],
         (~few).nonzero()[0],
-        table(*segments, slots, *bounds),
+        table(*segments, slots, *bounds, rules.min_level_rows, charge),
         search.totals,
         search.features,
         table(rules.categorical, np.asarray(rules.monotone, np.int64) if bounded else 0),

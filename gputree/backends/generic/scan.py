@@ -7,7 +7,7 @@ import numpy as np
 
 from gputree.backends.arrays import HOST, Array, Arrays
 from gputree.backends.contract.nodes import ABSENT, Cuts, Pairs, Runs, Search
-from gputree.backends.contract.statistics import MAX_SUBSET_LEVELS, NO_CUT, ScanRules
+from gputree.backends.contract.statistics import FREE_LEVELS, MAX_SUBSET_LEVELS, NO_CUT, ScanRules
 from gputree.backends.generic.gains import Side, cut_gains
 from gputree.backends.generic.runs import chunks
 
@@ -41,12 +41,17 @@ class Scan:
         self.size = arrays.count(runs.pair, self.n_pairs)
         self.start = xp.cumulative_sum(self.size) - self.size
         self.position = arrays.arange(runs.pair.shape[0]) - xp.take(self.start, runs.pair)
+        self.noise = 1.0 if search.noise is None else search.noise[pairs.node]
+        self.crowded = self.rare = None  # for each run, where rare levels are kept together
+        if rules.min_level_rows > 1:
+            self.crowded = xp.take(self.size, runs.pair) > MAX_SUBSET_LEVELS
+            self.rare = self.crowded & (rules.layout.rows(runs.cells) < rules.min_level_rows)
 
     def best_gains(self) -> Array:
         best = self.arrays.full(self.n_pairs, NO_CUT, self.arrays.xp.float64)
         for family in self._families():
             self.arrays.max_at(best, family.pair, self._gains(family))
-        return best
+        return self._charged(best) if self.rules.level_charge else best
 
     def goes_left(self) -> Array:
         """For each run, whether its pair's best cut sends it left."""
@@ -63,6 +68,20 @@ class Scan:
             sides = family.goes_left(xp.take(xp.astype(rank, xp.int64), pair))
             left = xp.where(xp.take(best > before, pair), sides, left)
         return left
+
+    def _charged(self, gains: Array) -> Array:
+        arrays, xp, n_levels = self.arrays, self.arrays.xp, self.size
+        if self.rare is not None:
+            n_rare = self._pair_sums(self.runs.pair, xp.astype(self.rare, xp.int64))
+            n_levels = n_levels - xp.maximum(n_rare - 1, 0)
+        per_level = arrays.put(np.where(self.categorical, self.rules.level_charge * self.noise, 0))
+        charge = per_level * arrays.widen(xp.maximum(n_levels - FREE_LEVELS, 0))
+        return xp.where(gains < 0.0, gains, xp.maximum(gains - charge, 0.0))
+
+    def _pair_sums(self, pair: Array, amounts: Array) -> Array:
+        sums = self.arrays.full(self.n_pairs, 0, self.arrays.xp.int64)
+        self.arrays.add_at(sums, pair, amounts)
+        return sums
 
     def _gains(self, family: Candidates) -> Array:
         def per_cut(array: Array | None) -> Array:
@@ -127,17 +146,34 @@ class Scan:
         """Cuts of the levels when they are ordered by the mean of one statistic."""
         arrays, xp = self.arrays, self.arrays.xp
         pair, position = xp.take(self.runs.pair, chosen), xp.take(self.position, chosen)
-        cells = xp.take(self.runs.cells, chosen, axis=1)
-        weight = arrays.widen(xp.maximum(self.rules.layout.weight(cells), 1))
-        by_mean = xp.argsort(arrays.widen(cells[statistic, :]) / (weight + self.rules.smoothing))
-        order = xp.take(chosen, xp.take(by_mean, xp.argsort(xp.take(pair, by_mean))))
+        means = self._means(chosen, pair, statistic)
+        by_mean = xp.argsort(means)
+        by_mean = xp.take(by_mean, xp.argsort(xp.take(pair, by_mean)))
+        order = xp.take(chosen, by_mean)
 
         def goes_left(rank: Array) -> Array:
             place = xp.zeros_like(self.position)
             arrays.assign_at(place, order, position)
             return place <= rank
 
-        return Candidates(pair, position, self._running_sums(order, position), goes_left)
+        left = self._running_sums(order, position)
+        if self.crowded is not None:
+            means = xp.take(means, by_mean)
+            tied = xp.take(self.crowded, order) & (means == xp.roll(means, -1))
+            left = xp.where(tied, 0, left)  # an empty side makes the cut illegal
+        return Candidates(pair, position, left, goes_left)
+
+    def _means(self, chosen: Array, pair: Array, statistic: int) -> Array:
+        arrays, xp = self.arrays, self.arrays.xp
+        cells = xp.take(self.runs.cells, chosen, axis=1)
+        total, weight = cells[statistic, :], self.rules.layout.weight(cells)
+        if self.rare is not None:
+            rare = xp.take(self.rare, chosen)
+            total, weight = (
+                xp.where(rare, xp.take(self._pair_sums(pair, xp.where(rare, own, 0)), pair), own)
+                for own in (total, weight)
+            )
+        return arrays.widen(total) / (arrays.widen(xp.maximum(weight, 1)) + self.rules.smoothing)
 
     def _subsets(self, chosen_pairs: np.ndarray, sizes: np.ndarray) -> Candidates:
         """Every subset that leaves the last level on the right, as a bit mask."""

@@ -1,5 +1,7 @@
 """Two-way tests: which features are tried, and which wins."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from gputree.backends.arrays import HOST
@@ -28,8 +30,9 @@ class BinarySplitter:
         features: np.ndarray | None = None,
         n_tried: int | None = None,
         seed: int = 0,
+        noise: Callable[[NodeTable, np.ndarray], np.ndarray] | None = None,
     ) -> None:
-        self.store, self.rules = store, rules
+        self.store, self.rules, self.noise = store, rules, noise
         self.features = np.arange(len(schema.columns)) if features is None else features
         self.features = self.features.astype(np.int32)
         self.n_tried = min(n_tried or len(self.features), len(self.features))
@@ -69,7 +72,8 @@ class BinarySplitter:
 
     def _search(self, table: NodeTable, nodes: np.ndarray, features: np.ndarray) -> Search:
         bounds = None if self.bounds is None else self.bounds[nodes]
-        return Search(table.totals[nodes], features, bounds)
+        noise = None if self.noise is None else self.noise(table, nodes)
+        return Search(table.totals[nodes], features, bounds, noise)
 
     def _best(self, table: NodeTable, nodes: np.ndarray, features: np.ndarray) -> BestCuts:
         return self.store.best_cuts(nodes, self._search(table, nodes, features), self.rules)
