@@ -24,6 +24,9 @@ _HOMES = {
     "export_onnx": "export.onnx",
     "export_treelite": "export.treelite",
     "to_sklearn": "export.sklearn",
+    "segment_table": "analysis.segments",
+    "explain": "analysis.explain",
+    "report": "analysis.report",
     "shap_values": "analysis.shap",
 }
 _MODULES = ("datasets", "metrics")

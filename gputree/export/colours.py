@@ -1,6 +1,7 @@
 """The colour of each node, and the legend that says what it means."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,17 +18,37 @@ _RAMP = ("#fffcf5", "#feebc8", "#fdb878", "#f0684a")  # ever darker, so it also 
 _LEGEND_STEPS = 5
 
 
+class Scale(NamedTuple):
+    """Darker for a higher figure."""
+
+    low: float
+    high: float
+    power: int
+
+    @classmethod
+    def of(cls, figures: np.ndarray, are_rates: bool) -> "Scale":
+        low, middle, high = np.nanquantile(figures, [0, 0.5, 1], method="lower")
+        # Rates of a rare event crowd near the lowest, and a square root spreads them.
+        return cls(low, high, 2 if are_rates and middle < high / 4 else 1)
+
+    def __call__(self, figure: float) -> str:
+        span = self.high / 2 - self.low / 2  # halved against overflow
+        place = (figure / 2 - self.low / 2) / span if span else 0.0
+        return _between(_RAMP, min(max(place, 0), 1) ** (1 / self.power))
+
+    def steps(self) -> np.ndarray:
+        places = np.linspace(0, 1, _LEGEND_STEPS) ** self.power
+        return self.low * (1 - places) + self.high * places
+
+
 class Colours:
-    """Darker for a higher rate or mean. Among several classes, a hue each, deeper when purer."""
+    """By the rate or mean. Among several classes, a hue for each, deeper when purer."""
 
     def __init__(self, words: Wording, nodes: Sequence[int]) -> None:
         """The scale spans `nodes`, the ones on show."""
         self.words, facts = words, words.facts
-        self.figure = facts.figure
         filled = [node for node in nodes if facts.rows[node]] or [0]
-        self.low, self.high = self.figure[filled].min(), self.figure[filled].max()
-        # Rates of a rare event crowd near the lowest, and a root spreads them.
-        self.power = 2 if facts.kind == "rate" and self.figure[0] < self.high / 4 else 1
+        self.scale = Scale.of(facts.figure[filled], facts.kind == "rate")
         self.hues = np.unique(facts.values[filled].argmax(axis=1)).tolist()
 
     def of(self, node: int) -> str:
@@ -35,27 +56,20 @@ class Colours:
         if not facts.rows[node]:
             return WHITE
         if facts.kind != "classes":
-            return self.of_figure(self.figure[node])
+            return self.scale(facts.figure[node])
         n_classes = facts.values.shape[1]
-        purity = (self.figure[node] * n_classes - 1) / max(n_classes - 1, 1)
+        purity = (facts.figure[node] * n_classes - 1) / max(n_classes - 1, 1)
         return self._hue(int(facts.values[node].argmax()), purity)
-
-    def of_figure(self, figure: float) -> str:
-        span = self.high / 2 - self.low / 2  # halved against overflow
-        place = (figure / 2 - self.low / 2) / span if span else 0.0
-        return _between(_RAMP, min(max(place, 0), 1) ** (1 / self.power))
 
     @property
     def legend(self) -> list[tuple[str, str]]:
         """Labels and their colours."""
-        if self.words.facts.kind == "classes":
-            entries = [(self.words.classes[hue], self._hue(hue, 1.0)) for hue in self.hues]
-            if len(entries) > len(_HUES):
-                entries[len(_HUES) :] = [("and more, whose colours repeat", WHITE)]
-            return entries
-        places = np.linspace(0, 1, _LEGEND_STEPS) ** self.power
-        figures = self.low * (1 - places) + self.high * places
-        return list({self.words.figure(each): self.of_figure(each) for each in figures}.items())
+        if self.words.facts.kind != "classes":
+            return list({self.words.figure(x): self.scale(x) for x in self.scale.steps()}.items())
+        entries = [(self.words.classes[hue], self._hue(hue, 1.0)) for hue in self.hues]
+        if len(entries) > len(_HUES):
+            entries[len(_HUES) :] = [("and more, whose colours repeat", WHITE)]
+        return entries
 
     def _hue(self, label: int, purity: float) -> str:
         return _between((WHITE, _HUES[self.hues.index(label) % len(_HUES)]), 0.1 + 0.6 * purity)

@@ -1,6 +1,7 @@
 """What the training rows say at each node, apart from what the model makes of them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -48,7 +49,7 @@ class Facts:
             return cls("rate", rows, weight, values, weighted, event)
         return cls("classes", rows, weight, values, weighted, None)
 
-    @property
+    @cached_property
     def figure(self) -> np.ndarray:
         """The one number of each node: for "classes", the share of its most common class."""
         if self.kind == "classes":

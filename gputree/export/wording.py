@@ -34,6 +34,19 @@ def plain(value: object) -> str:
     return text if text.isprintable() and not _READS_AS_SYNTAX.search(text) else repr(text)
 
 
+def summary(estimator: Any) -> str:
+    """The kind and size of a model."""
+    model = model_of(estimator)
+    n_trees, n_leaves = len(model.trees), sum(tree.n_leaves for tree in model.trees)
+    facts = [f"{n_trees:,} tree{'s' * (n_trees > 1)}"] * (model.combine != "single")
+    facts.append(f"{n_leaves:,} {'leaves' if n_leaves > 1 else 'leaf'}")
+    facts.append(f"depth {max(tree.max_depth for tree in model.trees)}")
+    if pruning := getattr(estimator, "pruning", None):
+        facts.append(f"{pruning} pruning")
+    target = f" of {plain(model.target)}" if model.target else ""
+    return f"{type(estimator).__name__}{target}: {', '.join(facts)}"
+
+
 class Wording:
     """Thresholds are exact unless `decimals` is given. `max_levels` shortens lists of categories.
 

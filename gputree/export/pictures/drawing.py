@@ -72,7 +72,11 @@ class Drawing:
 
         def add_frame(frame: Frame, colour: str, edge: str, thickness: float) -> None:
             corner = frame.left, frame.middle - frame.height / 2
-            look = {"facecolor": colour, "edgecolor": edge, "linewidth": thickness * scale}
+            look: dict[str, Any] = {
+                "facecolor": colour,
+                "edgecolor": edge,
+                "linewidth": thickness * scale,
+            }
             ax.add_patch(FancyBboxPatch(corner, frame.width, frame.height, corners, **look))
 
         boxes = self.picture.boxes
