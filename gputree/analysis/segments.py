@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from gputree.analysis.scored import Scored, score_rows
-from gputree.export.facts import amount, percent, positive_class
+from gputree.export.facts import positive_class
 from gputree.export.fitted import estimator_of
 from gputree.export.rules import LONG_LIST, path_text, paths
 from gputree.export.wording import Wording
@@ -35,11 +35,7 @@ def segment_table(
     rows = score_rows(
         estimator, [(X, y, sample_weight)], positive_class(estimator.model_, positive)
     )
-    segments = Segments(estimator, [rows])
-    columns = {key: values.tolist() for key, values in segments.describe(rows).items()}
-    conditions = segments.conditions(range(len(segments.numbers)))
-    table = {"leaf": segments.numbers.tolist(), "conditions": list(conditions.values()), **columns}
-    return [dict(zip(table, values, strict=True)) for values in zip(*table.values(), strict=True)]
+    return Segments(estimator, [rows]).records(rows)
 
 
 class Segments:
@@ -71,6 +67,12 @@ class Segments:
         self.numbers = np.array(order)
         self._place = np.zeros(tree.n_nodes, int)
         self._place[self.numbers] = np.arange(len(order))
+
+    def records(self, rows: Scored) -> list[dict[str, Any]]:
+        conditions = self.conditions(range(len(self.numbers)))
+        table = {"leaf": self.numbers.tolist(), "conditions": list(conditions.values())}
+        table |= {key: values.tolist() for key, values in self.describe(rows).items()}
+        return [dict(zip(table, row, strict=True)) for row in zip(*table.values(), strict=True)]
 
     def conditions(self, places: Collection[int]) -> dict[int, str]:
         """Of the segments at these places in `numbers`, in order."""
@@ -110,8 +112,11 @@ class Segments:
             return table | {"mean": mean, "mean_low": mean - margin, "mean_high": mean + margin}
 
     def _band(self, place: int) -> str:
-        name, shown = ("probability", percent) if self.classifies else ("prediction", amount)
-        edges = [shown(edge) for edge in self._edges[::-1]]
+        name, scale, unit = ("probability", 100, "%") if self.classifies else ("prediction", 1, "")
+        for digits in range(3, 18):  # as many as tell the edges apart
+            edges = [f"{float(f'{scale * x:.{digits}g}'):,}{unit}" for x in self._edges[::-1]]
+            if len(set(edges)) == len(edges):
+                break
         if not edges:
             return "always"
         if not place:

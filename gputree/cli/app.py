@@ -8,6 +8,7 @@ from typer import Argument, Exit, Option, Typer
 from gputree import __version__
 from gputree.cli.files.format import FileFormat
 from gputree.cli.options import Machine, Recipe, Selection, SkipUnlabelled, with_option_groups
+from gputree.cli.view import Drawing, Positive, View
 
 app = Typer(
     add_completion=False,
@@ -25,6 +26,12 @@ Keep = Annotated[
     Option(metavar="COLUMN", help="Carry this column through, such as an id. Repeatable."),
 ]
 Leaf = Annotated[bool, Option("--leaf", help="Add the leaf that each row ends in.")]
+Target = Annotated[
+    str | None, Option(metavar="COLUMN", help="The true values. By default, as in training.")
+]
+Picture = Annotated[
+    Path | None, Option(metavar="FILE", help="Draw the tree as .png, .svg or .pdf.")
+]
 TreeNumber = Annotated[int | None, Option(min=0, help="Which tree of an ensemble, from 0.")]
 
 
@@ -47,11 +54,18 @@ def gputree(
 def demo(
     rows: Annotated[int, Option(min=100, max=10**8, help="Training rows.")] = 100_000,
     device: Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")] = "auto",
+    write: Annotated[
+        Path | None,
+        Option(metavar="FOLDER", help="Instead, write three CSV files of invented loans to try."),
+    ] = None,
 ) -> None:
     """Train, prune, print and score a tree on built-in data."""
-    from gputree.cli.demo import run
+    from gputree.cli.demo import run, write_loans
 
-    run(rows, device)
+    if write is None:
+        run(rows, device)
+    else:
+        write_loans(write, rows)
 
 
 @app.command()
@@ -61,6 +75,7 @@ def train(
     *,
     target: Annotated[str, Option(metavar="COLUMN", help="The column to predict.")],
     out: Annotated[Path | None, Option(metavar="MODEL", help="Where to save the model.")] = None,
+    positive: Positive = None,
     skip_unlabelled: SkipUnlabelled = False,
     selection: Selection,
     recipe: Recipe,
@@ -74,7 +89,7 @@ def train(
     """Train a model on a file, print it and save it."""
     from gputree.cli.train import run
 
-    run(file, target, out, skip_unlabelled, selection, recipe, form, machine, scheduler)
+    run(file, target, out, positive, skip_unlabelled, selection, recipe, form, machine, scheduler)
 
 
 @app.command()
@@ -107,9 +122,7 @@ def evaluate(
     model: ModelFile,
     file: DataFile,
     *,
-    target: Annotated[
-        str | None, Option(metavar="COLUMN", help="The true values. By default, as in training.")
-    ] = None,
+    target: Target = None,
     as_json: Annotated[bool, Option("--json", help="Print the scores as JSON.")] = False,
     skip_unlabelled: SkipUnlabelled = False,
     form: FileFormat,
@@ -122,25 +135,79 @@ def evaluate(
 
 
 @app.command()
+@with_option_groups
+def report(
+    model: ModelFile,
+    files: Annotated[
+        list[Path],
+        Argument(metavar="FILE...", help="Files with the true values. The first is the baseline."),
+    ],
+    *,
+    out: Annotated[
+        Path, Option(metavar="FILE", help="An .html file, or .csv for the segment table alone.")
+    ] = Path("report.html"),
+    target: Target = None,
+    positive: Positive = None,
+    weight: Annotated[str | None, Option(metavar="COLUMN", help="The weight of each row.")] = None,
+    title: Annotated[str | None, Option(help="The report's heading.")] = None,
+    skip_unlabelled: SkipUnlabelled = False,
+    form: FileFormat,
+    machine: Machine,
+) -> None:
+    """Write an HTML report: the tree, its segments in each file, and charts."""
+    from gputree.cli.report import run
+
+    run(model, files, out, target, positive, weight, title, skip_unlabelled, form, machine)
+
+
+@app.command()
+@with_option_groups
+def explain(
+    model: ModelFile,
+    file: DataFile,
+    *,
+    row: Annotated[int, Option(min=1, help="Which row: the first below the header is 1.")],
+    positive: Positive = None,
+    top: Annotated[int, Option(min=1, help="How many columns to list for an ensemble.")] = 5,
+    as_json: Annotated[bool, Option("--json", help="Print the explanation as JSON.")] = False,
+    picture: Picture = None,
+    tree: TreeNumber = None,
+    form: FileFormat,
+    machine: Machine,
+) -> None:
+    """Say why the model predicts what it does for one row, or draw the row's path."""
+    from gputree.cli.explain import run
+
+    run(model, file, row, positive, top, as_json, picture, tree, form, machine)
+
+
+@app.command()
+@with_option_groups
 def show(
     model: ModelFile,
+    *,
     rules: Annotated[bool, Option("--rules", help="Print one rule per leaf.")] = False,
     importances: Annotated[bool, Option("--importances", help="Rank the columns.")] = False,
-    picture: Annotated[
-        Path | None, Option(metavar="FILE", help="Draw the tree as .png, .svg or .pdf.")
-    ] = None,
+    plain: Annotated[
+        bool, Option("--plain", help="Print predictions and no rates, as export_text does.")
+    ] = False,
+    picture: Picture = None,
     max_depth: Annotated[int | None, Option(min=0, help="Hide the tests below it.")] = None,
     tree: TreeNumber = None,
+    view: View,
+    drawing: Drawing,
 ) -> None:
     """Print a model's tree, rules or importances, or draw it."""
     from gputree.cli.show import run
 
-    run(model, rules, importances, picture, max_depth, tree)
+    run(model, rules, importances, plain, picture, max_depth, tree, view, drawing)
 
 
 @app.command()
+@with_option_groups
 def export(
     model: ModelFile,
+    *,
     format: Annotated[
         Literal["sql", "onnx", "treelite", "dot", "html", "rules"] | None,
         Option(help="By default, from the ending of --out, or sql. Rules are a CSV table."),
@@ -165,11 +232,12 @@ def export(
     leaf: Leaf = False,
     probabilities: Annotated[bool, Option(help="Give each class's probability in SQL.")] = True,
     tree: TreeNumber = None,
+    view: View,
 ) -> None:
     """Write a model as SQL, ONNX, Treelite, DOT, HTML or CSV rules."""
     from gputree.cli.export import run
 
-    run(model, format, out, dialect, table, keep or [], leaf, probabilities, tree)
+    run(model, format, out, dialect, table, keep or [], leaf, probabilities, tree, view)
 
 
 @app.command()

@@ -1,14 +1,17 @@
 """gputree demo"""
 
 import time
+from pathlib import Path
 
 import numpy as np
 
 from gputree import DecisionTreeClassifier
-from gputree.cli.show import print_outline, summary
-from gputree.cli.terminal import is_watched
+from gputree.cli.files.writing import sql_type, write_table
+from gputree.cli.show import print_outline
+from gputree.cli.terminal import counted, is_watched, printable
 from gputree.data.columns import Categories, NamedColumns, RawColumn
-from gputree.datasets import AGRAWAL_COLUMNS, AGRAWAL_LEVELS, make_agrawal
+from gputree.datasets import AGRAWAL_COLUMNS, AGRAWAL_LEVELS, make_agrawal, make_loans
+from gputree.export.wording import summary
 
 _TEST_ROWS = 20_000
 _GROUPS = np.array(["A", "B"])
@@ -28,6 +31,22 @@ def loan_applicants(
         else:
             columns[name] = values if name in ("age", "hyears") else values.round(-2)
     return NamedColumns(columns), y
+
+
+def write_loans(folder: Path, n_rows: int) -> None:
+    """A file to train on, one to test on, and a later month whose borrowers differ."""
+    plans = {"train": (n_rows, 0.0), "test": (n_rows // 2, 0.0), "june": (n_rows // 4, 0.7)}
+    paths = [folder / f"{name}.csv" for name in plans]
+    for path in filter(Path.exists, paths):
+        raise FileExistsError(f"{path} exists already: remove it, or name another folder")
+    folder.mkdir(parents=True, exist_ok=True)
+    for seed, (path, (size, drift)) in enumerate(zip(paths, plans.values(), strict=True)):
+        loans = make_loans(size, drift=drift, random_state=seed)
+        income = np.nan_to_num(loans["income"]).astype(int).astype(str)
+        loans["income"] = np.where(np.isnan(loans["income"]), "", income)
+        header = {name: sql_type(values) for name, values in loans.items()}
+        write_table(path, header, [list(loans.values())])
+        print(f"Wrote {counted(size, 'invented loan')} to {printable(path)}")
 
 
 def run(n_rows: int, device: str) -> None:

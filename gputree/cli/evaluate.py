@@ -1,15 +1,14 @@
 """gputree evaluate"""
 
 import json
+from contextlib import closing
 from pathlib import Path
 
-from gputree.cli.examples import labelled_rows
 from gputree.cli.files.format import FileFormat
-from gputree.cli.files.table import Table
-from gputree.cli.models import feature_requests, features, load_model, open_for, target_request
+from gputree.cli.labelled import labelled_batches, target_name
+from gputree.cli.models import load_model
 from gputree.cli.options import Machine
-from gputree.cli.scores import labels_of, print_scores, score
-from gputree.cli.terminal import working
+from gputree.cli.scores import print_scores, score
 
 
 def run(
@@ -22,17 +21,10 @@ def run(
     machine: Machine,
 ) -> None:
     estimator = load_model(model, machine)
-    schema, labels = estimator.model_.schema, labels_of(estimator)
-    target = target or estimator.model_.target
-    if target is None:
-        raise ValueError(f"{model} does not record the name of its target: give --target COLUMN")
-
-    with working(f"Scoring {file}"), open_for(estimator, file, form, machine) as source:
-        position = source.find(target, "the target")
-        truth = target_request(source, position, labels)
-        table = Table(source, [*feature_requests(schema, source, [position]), truth])
-        batches = table.batches(labelled_rows(table, len(schema.columns), skip_unlabelled))
-        scores = score(estimator, ((features(schema, batch), batch[-1]) for batch in batches))
+    target = target_name(estimator, model, target)
+    batches = labelled_batches(estimator, file, target, None, skip_unlabelled, form, machine)
+    with closing(batches):
+        scores = score(estimator, batches)
     if as_json:
         print(json.dumps(scores, allow_nan=False))
     else:

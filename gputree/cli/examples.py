@@ -38,6 +38,16 @@ def labelled_rows(table: Table, target: int, skip_unlabelled: bool) -> str:
     return f"NOT {missing}"
 
 
+def check_weights(table: Table, column: int, labelled: str) -> None:
+    weight = table.sql(column)
+    bad = f"{labelled} AND NOT ({weight} >= 0 AND isfinite({weight}))"
+    if table.count(bad):
+        raise ValueError(
+            f"the weight {table.names[column]!r} is missing, negative or infinite in "
+            f"row {table.first_row(bad):,} of {table.source.path}"
+        )
+
+
 class Examples:
     """The table's columns are the features, then the target, then any weights."""
 
@@ -57,7 +67,7 @@ class Examples:
             )
         self.regression = self._is_regression(recipe)
         if selection.weight:
-            self._check_weights(labelled)
+            check_weights(table, self.target + 1, labelled)
 
         self.training, self.testing = labelled, None
         if selection.test_fraction:
@@ -103,16 +113,6 @@ class Examples:
         whole = all(value.is_integer() and abs(value) < 2**53 for value in values)
         repeated = max(self.table.n_rows // 2, 2)
         return not whole or len(values) > min(_MOST_NUMBERED_CLASSES, repeated)
-
-    def _check_weights(self, labelled: str) -> None:
-        column = self.target + 1
-        weight = self.table.sql(column)
-        bad = f"{labelled} AND NOT ({weight} >= 0 AND isfinite({weight}))"
-        if self.table.count(bad):
-            raise ValueError(
-                f"the weight {self.table.names[column]!r} is missing, negative or infinite in "
-                f"row {self.table.first_row(bad):,} of {self.table.source.path}"
-            )
 
     def _split(self, columns: list[RawColumn]) -> Batch:
         names, y = self.table.names, columns[self.target]

@@ -10,6 +10,7 @@ from gputree.cli.files.writing import check_destination, sql_type, text_output, 
 from gputree.cli.models import load_model
 from gputree.cli.show import check_tree_number
 from gputree.cli.terminal import printable
+from gputree.cli.view import View, given
 from gputree.export.notebook import tree_html
 
 _FORMAT_OF_ENDING = {
@@ -34,6 +35,7 @@ def run(
     leaf: bool,
     probabilities: bool,
     tree: int | None,
+    view: View,
 ) -> None:
     check_destination(out, model)
     format = format or (_FORMAT_OF_ENDING.get(out.suffix.lower()) if out else "sql")
@@ -53,6 +55,9 @@ def run(
         check_tree_number(estimator, tree)
     elif tree is not None:
         raise ValueError(f"--tree does not apply to {format}, which holds the whole model")
+    elif view != View():
+        raise ValueError(f"options that word a tree apply to dot, html and rules, not to {format}")
+    options = {"tree": tree, **given(view)}
 
     match format:
         case "onnx":
@@ -60,13 +65,12 @@ def run(
         case "treelite":
             gputree.export_treelite(estimator, out)
         case "rules":
-            _write_rules(
-                out, gputree.export_rules(estimator, format="table", stops=True, tree=tree)
-            )
+            rules = gputree.export_rules(estimator, format="table", stops=True, **options)
+            write_records(out, rules)
         case "dot":
-            _write_text(out, gputree.export_graphviz(estimator, tree=tree))
+            _write_text(out, gputree.export_graphviz(estimator, **options))
         case "html":
-            _write_text(out, _PAGE.format(tree_html(estimator, tree=tree)))
+            _write_text(out, _PAGE.format(tree_html(estimator, **options)))
         case _:
             sql = gputree.export_sql(
                 estimator, table, dialect, keep=keep, probabilities=probabilities, leaf=leaf
@@ -81,10 +85,10 @@ def _write_text(out: Path | None, text: str) -> None:
         file.write(text if text.endswith("\n") else text + "\n")
 
 
-def _write_rules(out: Path | None, rules: list[dict[str, Any]]) -> None:
+def write_records(out: Path | None, records: list[dict[str, Any]]) -> None:
     columns = {
-        key: np.array([rule[key] for rule in rules], object if isinstance(first, str) else None)
-        for key, first in rules[0].items()
+        key: np.array([each[key] for each in records], object if isinstance(first, str) else None)
+        for key, first in records[0].items()
     }
     header = {key: sql_type(values) for key, values in columns.items()}
     write_table(out, header, [list(columns.values())])

@@ -15,14 +15,17 @@ from gputree.cli.files.writing import check_destination
 from gputree.cli.options import Machine, Recipe, Selection
 from gputree.cli.recipe import check_recipe, make_estimator
 from gputree.cli.scores import print_scores, score
-from gputree.cli.show import print_outline, summary
+from gputree.cli.show import print_outline
 from gputree.cli.terminal import counted, printable, working
+from gputree.export.facts import class_position, positive_class
+from gputree.export.wording import summary
 
 
 def run(
     file: Path,
     target: str,
     out: Path | None,
+    positive: str | None,
     skip_unlabelled: bool,
     selection: Selection,
     recipe: Recipe,
@@ -41,6 +44,13 @@ def run(
             examples = Examples(source, target, skip_unlabelled, selection, recipe)
         estimator = make_estimator(recipe, machine, examples.regression, examples.n_rows, in_parts)
         print_columns(examples)
+        if positive is not None:  # a mistake must not cost the training
+            if examples.regression:
+                raise ValueError(
+                    f"--positive names a class, but {target!r} is taken for a quantity"
+                )
+            labels = examples.table.counts(examples.target, examples.training)
+            class_position(sorted(labels, key=str), positive)
         tests = examples.batches(examples.testing) if examples.testing else None
         if not in_parts:
             X, y, weight = examples.whole(examples.training)
@@ -58,7 +68,10 @@ def run(
             estimator.fit(X, y, sample_weight=weight)
         seconds = time.perf_counter() - start
 
-        estimator._adopt(replace(estimator.model_, input_format=examples.input_format()))
+        model = replace(estimator.model_, input_format=examples.input_format())
+        if positive is not None:
+            model = replace(model, positive=positive_class(model, positive))
+        estimator._adopt(model)
         if out is not None:
             estimator.save(out)
         print()

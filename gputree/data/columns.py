@@ -82,11 +82,21 @@ def as_numbers(column: RawColumn) -> np.ndarray:
 def is_blank(column: RawColumn, weight: np.ndarray | None = None) -> bool:
     """Whether no row of any weight has a value, in which case the column's type says nothing."""
     for rows in (slice(1), slice(None)):
-        values = values_of(column)[rows]
-        known = values >= 0 if isinstance(column, Categories) else values == values
+        known = _known(column, rows)
         if (known if weight is None else weight[rows][to_host(known)]).any():
             return False
     return True
+
+
+def has_missing(column: RawColumn, weight: np.ndarray | None) -> bool:
+    """Whether some row of any weight has no value."""
+    known = _known(column, slice(None))
+    return not known.all() and (weight is None or bool(weight[~to_host(known)].any()))
+
+
+def _known(column: RawColumn, rows: slice) -> Any:
+    values = values_of(column)[rows]
+    return values >= 0 if isinstance(column, Categories) else values == values
 
 
 def time_categories(codes: np.ndarray, times: RawColumn) -> Categories:

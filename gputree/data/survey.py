@@ -9,7 +9,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gputree.data.columns import Categories, RawColumn, is_blank, kind_of, warn_of_lost_digits
+from gputree.data.columns import (
+    Categories,
+    RawColumn,
+    has_missing,
+    is_blank,
+    kind_of,
+    warn_of_lost_digits,
+)
 from gputree.data.levels import as_categories
 from gputree.data.raw import RawTable
 from gputree.data.sparse import SparseCells
@@ -36,6 +43,7 @@ class ColumnSurvey(NamedTuple):
     from_text: bool = False
     blank: bool = False
     label: int | None = None
+    had_missing: bool = False
 
 
 def survey_columns(
@@ -101,11 +109,17 @@ def _survey(
     name: str, column: RawColumn, forced: bool, weight: np.ndarray | None, of_matrix: bool
 ) -> ColumnSurvey:
     blank = not of_matrix and is_blank(column, weight)
+    # Only views need to know, which is not worth a pass over a matrix.
+    lacks = not of_matrix and has_missing(column, weight)
     if not forced and not isinstance(column, Categories):
         if not isinstance(column, tuple) and _has_long_integers(column):
             warn_of_lost_digits(name, column)
         return ColumnSurvey(
-            name, "numeric" if of_matrix else kind_of(column), Counter(), blank=blank
+            name,
+            "numeric" if of_matrix else kind_of(column),
+            Counter(),
+            blank=blank,
+            had_missing=lacks,
         )
     codes, levels, ordered, level_kind, from_text = as_categories(column)
     weights = np.bincount(codes + 1, weight, len(levels) + 1)[1:]
@@ -114,14 +128,27 @@ def _survey(
         met[levels[code]] += weights[code]
     order = tuple(levels) if ordered and not forced and len(set(levels)) == len(levels) else None
     return ColumnSurvey(
-        name, "categorical", met, order, level_kind, from_text and not forced, blank
+        name,
+        "categorical",
+        met,
+        order,
+        level_kind,
+        from_text and not forced,
+        blank,
+        had_missing=lacks,
     )
 
 
 def _column(survey: ColumnSurvey, max_levels: int) -> Column:
     name, weights = survey.name, survey.level_weights
     if survey.kind != "categorical":
-        return Column(name, survey.kind, blank=survey.blank, label=survey.label)
+        return Column(
+            name,
+            survey.kind,
+            blank=survey.blank,
+            label=survey.label,
+            had_missing=survey.had_missing,
+        )
     levels: list[Any] = list(survey.order or sorted(weights))
     if survey.from_text:
         _warn_unless_words(name, levels)
@@ -150,6 +177,7 @@ def _column(survey: ColumnSurvey, max_levels: int) -> Column:
         level_kind=survey.level_kind,
         blank=survey.blank,
         label=survey.label,
+        had_missing=survey.had_missing,
     )
 
 

@@ -21,6 +21,7 @@ class TableSurvey:
         self.typical_deviations: list[float] = []
         self._columns: list[ColumnSurvey | None] = []  # None until a column shows a value
         self._first_columns: list[ColumnSurvey] = []
+        self._had_missing: set[str] = set()
         self._class_counts: Counter[Level] = Counter()
         self._class_type: np.dtype | None = None
 
@@ -35,6 +36,7 @@ class TableSurvey:
         with naming_batch(len(self.row_counts) + 1):
             self._check_columns(survey)
             self._columns = list(map(_merged, self._columns, survey.columns, survey.blank))
+            self._had_missing.update(each.name for each in survey.columns if each.had_missing)
             if survey.classes is not None and survey.class_counts is not None:
                 self._add_classes(survey.classes, survey.class_counts)
         self.extent = self.extent.merged(survey.extent)
@@ -45,7 +47,7 @@ class TableSurvey:
 
     def schema(self, max_levels: int) -> Schema:
         surveys = (
-            survey or first
+            (survey or first)._replace(had_missing=first.name in self._had_missing)
             for survey, first in zip(self._columns, self._first_columns, strict=True)
         )
         return schema_from(surveys, self.names is not None, max_levels)

@@ -64,7 +64,7 @@ def positive_class(model: Model, given: Any = None) -> int | None:
             raise ValueError("the model predicts a number, so it has no positive class")
         return None
     if given is not None:
-        return _position(model, given)
+        return class_position(labels_of(model), given)
     if model.positive is not None:
         return model.positive
     if model.combine == "sum":
@@ -98,9 +98,8 @@ def _without_factors(model: Model, amounts: np.ndarray) -> np.ndarray:
     return amounts / np.where(factors > 0, factors, np.inf)
 
 
-def _position(model: Model, label: Any) -> int:
+def class_position(labels: list[Any], label: Any) -> int:
     """A class by its value or, as on a command line, by its text in any case."""
-    labels = labels_of(model)
     texts, text = [str(each) for each in labels], str(label).strip()
     for found in (
         [each == label for each in labels],
@@ -111,4 +110,4 @@ def _position(model: Model, label: Any) -> int:
         if sum(found) == 1:
             return found.index(True)
     shown = ", ".join(map(repr, labels[:10])) + ", …" * (len(labels) > 10)
-    raise ValueError(f"the positive class {label!r} is not one of the model's classes: {shown}")
+    raise ValueError(f"the positive class {label!r} is not one of the classes: {shown}")

@@ -1,5 +1,6 @@
 """A tree as HTML with branches that fold, and no script."""
 
+from collections.abc import Sequence
 from html import escape
 from typing import Any
 
@@ -14,10 +15,26 @@ _BRANCHES = f"margin-left:.3em;padding-left:1.2em;border-left:1px solid {LINE}"
 
 
 def tree_html(
-    estimator: Any, *, tree: int | None = None, positive: Any = None, missing: Missing = "seen"
+    estimator: Any,
+    *,
+    tree: int | None = None,
+    feature_names: Sequence[str] | None = None,
+    class_names: Sequence[str] | None = None,
+    positive: Any = None,
+    missing: Missing = "seen",
+    max_levels: int | None = MAX_LEVELS,
 ) -> str:
     """Return an HTML fragment that shows the tree, or the first tree of an ensemble."""
-    words = Wording(estimator, tree or 0, max_levels=MAX_LEVELS, positive=positive, missing=missing)
+    words = Wording(
+        estimator,
+        tree or 0,
+        feature_names,
+        class_names,
+        None,
+        max_levels,
+        positive=positive,
+        missing=missing,
+    )
     picture = diagram(words, None, MAX_LEAVES)
     # The classes keep MathJax from reading two dollar signs as a formula.
     return (

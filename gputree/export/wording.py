@@ -185,7 +185,7 @@ class Wording:
         """What a leaf predicts, unless its figure or a note says so already."""
         facts, parts = self.facts, []
         adjusted = self.adjustment(node)
-        if facts.kind == "rate" and not self._one_label:
+        if facts.kind == "rate" and self.labels[node] != self._usual_label:
             parts.append(f"predicts {self.prediction(node)}")
         if facts.kind == "classes" and (adjusted or not facts.rows[node] or self._overrules(node)):
             parts.append(f"predicts {self.prediction(node)}")
@@ -199,8 +199,10 @@ class Wording:
         """What the nodes of a view with rates do not say."""
         n_trees = len(self.model.trees)
         lines = [f"Tree {self.index} of {n_trees}, counting from 0."] * (n_trees > 1)
-        if self.facts.kind == "rate" and self._one_label:
-            lines.append(f"Every leaf predicts {self.prediction(self.tree.n_nodes - 1)}.")
+        if self.facts.kind == "rate":
+            alike = (self.labels[self.tree.is_leaf] == self._usual_label).all()
+            which = "Every leaf" if alike else "Unless it says otherwise, a leaf"
+            lines.append(f"{which} predicts {self.classes[self._usual_label]}.")
         lines += [BLEND_NOTE] * self.blends + [STOP_NOTE] * uses(self.tree, STOP)
         return lines + self.missing_notes
 
@@ -230,8 +232,8 @@ class Wording:
         return condition.missing and not condition.no_value and feature not in self.unsaid
 
     @cached_property
-    def _one_label(self) -> bool:
-        return len(np.unique(self.labels[self.tree.is_leaf])) == 1
+    def _usual_label(self) -> int:
+        return int(np.bincount(self.labels[self.tree.is_leaf]).argmax())
 
     def _overrules(self, node: int) -> bool:
         return bool(self.labels[node] != self.facts.values[node].argmax())

@@ -168,8 +168,8 @@ def test_regression_scores(command, learn):
 
 
 def test_show_prints_the_tree_rules_and_importances(command, model):
-    assert command("show", "model.json").out.endswith(gputree.export_text(model))
-    assert command("show", "model.json", "--rules").out == gputree.export_rules(model)
+    assert command("show", "model.json", "--plain").out.endswith(gputree.export_text(model))
+    assert command("show", "model.json", "--rules", "--plain").out == gputree.export_rules(model)
     name, share, _ = command("show", "model.json", "--importances").out.splitlines()[1].split()
     assert name == model.feature_names_in_[model.feature_importances_.argmax()]
     assert share == f"{model.feature_importances_.max():.4f}"

@@ -104,12 +104,30 @@ def test_the_positive_class_is_the_rarest(name, class_weight, counts):
 def test_the_positive_class_can_be_named(loans):
     model = DecisionTreeClassifier(max_depth=1).fit(*loans)
     assert export_text(model, positive="NO").startswith("Rate of default = no\n")
-    with pytest.raises(ValueError, match="'maybe' is not one of the model's classes: 'no', 'yes'"):
+    with pytest.raises(ValueError, match="'maybe' is not one of the classes: 'no', 'yes'"):
         export_text(model, positive="maybe")
 
     three = DecisionTreeClassifier().fit([[0], [1], [2], [2]], [0.0, 1.0, 2.0, 2.0])
     assert export_text(three, rates=True).splitlines()[2].split()[1:3] == ["2.0", "50.0%"]
     assert lines_by_node(export_text(three, positive="1"))[0][0] == "25.0%"
+
+
+@pytest.mark.parametrize("batched", [False, True])
+def test_only_columns_that_had_missing_values_mention_them(loans, batched):
+    X, y = loans
+    X = X.assign(age=X.age.where(X.index > 0), housing=X.housing.where(X.index < 990))
+    weight, model = (X.index > 0) * 1.0, DecisionTreeClassifier(tree_method="hist")
+    if batched:
+        parts = slice(990), slice(990, None)
+        model.fit_batches(lambda: ((X[rows], y[rows], weight[rows]) for rows in parts))
+    else:
+        model.fit(X, y, weight)
+    lacking = {column.name for column in model.model_.schema.columns if column.had_missing}
+    assert lacking == {"income", "housing"}
+    text, tested = export_text(model, rates=True), model.model_.trees[0].feature
+    assert set(re.findall(r"--- (\w+) .* or missing", text)) == lacking
+    assert len(re.findall("(or|is) missing", text)) == np.isin(tested, [1, 5]).sum()
+    assert export_text(model, rates=True, missing="all").count("or missing") > text.count("missing")
 
 
 def test_a_missing_value_goes_where_the_words_or_the_note_say(loans):

@@ -94,7 +94,7 @@ def test_a_test_with_too_many_branches_shows_the_heaviest():
 
 def test_max_depth_counts_what_it_hides():
     drawn = picture_of(fitted(chain(10)), max_depth=1).boxes
-    assert [box.remark for box in drawn] == ["", "predicts 1", "+10 leaves"]
+    assert [box.remark for box in drawn] == ["", "", "+10 leaves"]
 
 
 def test_a_higher_rate_of_a_rare_event_is_darker():

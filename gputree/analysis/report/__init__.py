@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from gputree.analysis.report.page import page
-from gputree.analysis.scored import Rows, score_rows
+from gputree.analysis.scored import Rows, Scored, score_rows
 from gputree.export.facts import positive_class
 from gputree.export.fitted import estimator_of
 from gputree.model.atomic import replacing
@@ -30,17 +30,15 @@ def report(
     named = tables if isinstance(tables, Mapping) else {"rows": tables}
     if not all(isinstance(rows, tuple | list) and len(rows) in (2, 3) for rows in named.values()):
         raise TypeError('tables must be like {"training": (X, y), "test": (X_test, y_test)}')
-    batches = {str(name): [rows] for name, rows in named.items()}
-    return report_on_batches(estimator_of(model), batches, path, positive, title)
+    estimator = estimator_of(model)
+    samples = score_tables(estimator, {str(name): [rows] for name, rows in named.items()}, positive)
+    return write_report(estimator, samples, path, positive, title)
 
 
-def report_on_batches(
-    estimator: Any,
-    tables: Mapping[str, Iterable[Rows]],
-    path: str | os.PathLike[str] | None,
-    positive: Any,
-    title: str | None,
-) -> str:
+def score_tables(
+    estimator: Any, tables: Mapping[str, Iterable[Rows]], positive: Any
+) -> dict[str, Scored]:
+    """Each table comes in batches."""
     if not 0 < len(tables) <= MAX_TABLES:
         raise ValueError(f"a report takes from 1 to {MAX_TABLES} tables, not {len(tables)}")
     event, samples = positive_class(estimator.model_, positive), {}
@@ -48,9 +46,21 @@ def report_on_batches(
         try:
             samples[name] = score_rows(estimator, batches, event)
         except ValueError as error:
-            raise ValueError(str(error) if name in str(error) else f"in {name}: {error}") from error
+            if name in str(error):
+                raise
+            raise ValueError(f"in {name}: {error}") from error
+    return samples
+
+
+def write_report(
+    estimator: Any,
+    samples: dict[str, Scored],
+    path: str | os.PathLike[str] | None,
+    positive: Any,
+    title: str | None,
+) -> str:
     html = page(estimator, samples, positive, title)
     if path is not None:
         with replacing(path) as scratch:
-            scratch.write_text(html, encoding="utf-8")
+            scratch.write_text(html, encoding="utf-8", errors="backslashreplace")
     return html

@@ -35,7 +35,7 @@ def chart(
 ) -> Html:
     """A curve for each table, less any that holds NaN. `reading` says how to read the chart."""
     drawn = {n: np.array(curve) for n, curve in enumerate(curves) if np.isfinite(curve).all()}
-    ticks = _ticks(np.concatenate([points.ravel() for points in drawn.values()] or [[0, 1]]))
+    ticks = _ticks(np.hstack(list(drawn.values())) if drawn else np.arange(2))
 
     def pixels(x: np.ndarray | float, y: np.ndarray | float) -> np.ndarray:
         x, y = ((value - ticks[0]) / (ticks[-1] - ticks[0]) for value in (x, y))

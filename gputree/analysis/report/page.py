@@ -53,7 +53,7 @@ def _scores(
     tables: list[Columns],
     rankings: list[Ranking],
 ) -> Html:
-    lines = []
+    lines: list[dict[str, str]] = []
     for name, rows, segments, ranking in zip(names, samples, tables, rankings, strict=True):
         mean, predicted = (np.average(x, weights=rows.weight) for x in (rows.outcome, rows.score))
         line = {"Table": name + " (weighted)" * rows.weighted, "Rows": f"{len(rows.score):,}"}

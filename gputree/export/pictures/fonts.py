@@ -9,6 +9,7 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 
 _MEASURED_SIZE = 100
+_SLACK = 1.02  # hinting can widen text a little
 _REGULAR_WEIGHT = 400
 
 
@@ -36,7 +37,7 @@ class Fonts:
     def _width(self, text: str, bold: bool) -> float:
         """In units of the font size."""
         measure = text_to_path.get_text_width_height_descent
-        return measure(text, self.properties(bold), ismath=False)[0] / _MEASURED_SIZE
+        return measure(text, self.properties(bold), ismath=False)[0] / _MEASURED_SIZE * _SLACK
 
     def _add_families(self, lacking: set[int]) -> set[int]:
         """Returns the characters that no font has."""
