@@ -1,7 +1,7 @@
 """The values of some columns, as the database's table `cells`."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -14,6 +14,7 @@ LISTED_VALUES = 10_000  # of a text column, so many of the most frequent values 
 # DuckDB plans each expression and each query for milliseconds. So more columns than this, if
 # they are read alike, are stored as one list, and each query serves them all.
 _MOST_APART = 100
+_STRICT_ISO = r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[-+]\d\d(:?\d\d)?)?)?"
 
 
 class Cells:
@@ -43,19 +44,31 @@ class Cells:
             return self._source.is_missing(value)
         return f"isinf({value})" if kind == "datetime" else f"isnan({value})"
 
-    def summaries(self) -> Iterator[tuple[int, int, int, bool]]:
-        """Each column that is not text, its unreadable and missing cells, and if all were plain."""
-        for group in self._groups:
-            if not self._types[group[0]].is_text:
-                counts = f"count(*) - count(v), count(*) FILTER ({self.is_missing(group[0], 'v')})"
-                for column, *found in self.per_column(group, f"{counts}, NOT bool_or(odd)"):
-                    yield column, *found
+    def summaries(self) -> Iterator[tuple[Any, ...]]:
+        """Each column that is not text, its unreadable and missing cells, and if any was odd."""
 
-    def per_column(self, group: list[int], aggregates: str) -> list[tuple[Any, ...]]:
-        """Each column's number, and aggregates of its values `v`."""
-        if len(group) == 1:
-            return self._database.rows(f"SELECT {group[0]}, {aggregates} FROM {self._long(group)}")
-        return self._database.rows(f"SELECT k, {aggregates} FROM {self._long(group)} GROUP BY k")
+        def counts(column: int, value: str) -> list[str]:
+            odd = f"odd{column}" if value != "v" else "odd"
+            n_missing = f"coalesce(sum({self.is_missing(column, value)}::INTEGER), 0)"
+            return [f"count(*) - count({value})", n_missing, f"bool_or({odd})"]
+
+        return self.aggregate([i for i, own in enumerate(self._types) if not own.is_text], counts)
+
+    def aggregate(
+        self, columns: list[int], aggregates: Callable[[int, str], list[str]]
+    ) -> Iterator[tuple[Any, ...]]:
+        """Each column's number and its aggregates, which are SQL given a column and its value."""
+        apart = []
+        for group in self.groups(columns):
+            if len(group) > 1:
+                shared = ", ".join(aggregates(group[0], "v"))
+                yield from self._database.rows(
+                    f"SELECT k, {shared} FROM {self._long(group)} GROUP BY k"
+                )
+            else:
+                apart.append(f"row({group[0]}, {', '.join(aggregates(group[0], f'v{group[0]}'))})")
+        if apart:
+            yield from self._database.rows(f"SELECT {', '.join(apart)} FROM cells")[0]
 
     def groups(self, columns: list[int]) -> list[list[int]]:
         """Those that hold any of `columns`."""
@@ -115,7 +128,7 @@ class Cells:
                     found[column] = codes, [texts[i] for i in used]
         return found
 
-    def _alike(self, columns: Any) -> list[list[int]]:
+    def _alike(self, columns: Iterable[int]) -> list[list[int]]:
         groups: dict[tuple[ColumnType, str], list[int]] = {}
         for column in columns:
             own = self._types[column]
@@ -127,27 +140,33 @@ class Cells:
         """SQL for a row for each cell of a group, with its column `k` and value `v`."""
         k, v = group[0], f"v{group[0]}"
         values = f"{k} AS k, {v}" if len(group) == 1 else f"unnest({group}) AS k, unnest({v})"
-        return f"(SELECT {values} AS v, odd{k} AS odd, rowid AS r FROM cells WHERE {where})"
+        return f"(SELECT {values} AS v, odd{k} AS odd, rowid FROM cells WHERE {where})"
 
     def _load(self) -> None:
-        values = []
+        values, casts = [], ["*"]
         for group in self._groups:
             own, k = self._types[group[0]], group[0]
             cell = f"c{own.position}" if len(group) == 1 else "x"
             value, odd = value_sql(self._source, own, cell), self._odd_sql(own, cell)
-            if len(group) > 1:
-                cells = f"[{', '.join(f'c{self._types[column].position}' for column in group)}]"
+            if len(group) == 1 and odd and (cast := f"try_cast({cell} AS DOUBLE)") in odd:
+                casts.append(f"{cast} AS n{k}")  # once for both
+                value, odd = value.replace(cast, f"n{k}"), odd.replace(cast, f"n{k}")
+            elif len(group) > 1:
+                cells = f"n{k}"
+                members = ", ".join(f"c{self._types[column].position}" for column in group)
+                casts.append(f"[{members}] AS {cells}")
                 value = f"list_transform({cells}, lambda x: {value})"
                 odd = f"len(list_filter({cells}, lambda x: {odd})) > 0" if odd else None
             values.append(f"{value} AS v{k}, {odd or 'false'} AS odd{k}")
         values.append(f"{self._source.total_sql() or 'NULL::VARCHAR'} AS total, filled")
-        self._source.query(
-            f"CREATE OR REPLACE TABLE cells AS SELECT {', '.join(values)} FROM source"
-        )
+        rows = f"SELECT {', '.join(values)} FROM (SELECT {', '.join(casts)} FROM source)"
+        self._source.query(f"CREATE OR REPLACE TABLE cells AS {rows}")
 
     def _odd_sql(self, column: ColumnType, cell: str) -> str | None:
         """SQL for whether a cell needs more than a cast."""
         if column.is_text or self._source.types[column.position] != "VARCHAR":
             return None
-        casts = {"boolean": "BOOLEAN", "datetime": "DATE", "time": "TIME", "duration": "INTERVAL"}
+        if column.kind == "datetime":  # other databases cast only this form
+            return f"NOT regexp_full_match({cell}, '{_STRICT_ISO}')"
+        casts = {"boolean": "BOOLEAN", "time": "TIME", "duration": "INTERVAL"}
         return f"{cell} NOT NULL AND try_cast({cell} AS {casts.get(column.kind, 'DOUBLE')}) IS NULL"

@@ -23,7 +23,7 @@ from gputree.cli.files.database import Database, literal
 from gputree.cli.files.format import FileFormat
 from gputree.cli.files.header import TITLE_ROWS, Record, is_filled
 from gputree.cli.files.rows import RowFile
-from gputree.cli.files.source import Expected, folded
+from gputree.cli.files.source import Expected, folded, n_head_rows
 from gputree.model.input_format import InputFormat
 
 _SEPARATORS = ",;\t| "
@@ -206,12 +206,15 @@ class DelimitedFile(RowFile):
         """Whether it shows an expected name, and how many first rows have the usual width."""
         rows: list[list[str]] = []
         with suppress(_QuotingError):
-            rows.extend(cells for _, cells in islice(self._records(separator), 2 * TITLE_ROWS))
+            for _, cells in islice(self._records(separator), 2 * TITLE_ROWS):
+                rows.append(cells)
+                if len(rows) > n_head_rows(len(cells)):
+                    break
         widths = Counter(len(cells) for cells in rows if len(cells) > 1)
         n_rows, width = max(((n, width) for width, n in widths.items()), default=(0, 1))
         wanted = set(map(folded, self.expected.names[:10]))
-        full = [cells for cells in rows[:TITLE_ROWS] if len(cells) >= width - 1 > 0]
-        is_named = any(wanted.intersection(map(folded, cells)) for cells in full if len(cells) > 1)
+        full = [cells for cells in rows[:TITLE_ROWS] if len(cells) >= max(width - 1, 2)]
+        is_named = any(not wanted.isdisjoint(map(folded, cells)) for cells in full)
         return is_named, separator != " ", n_rows, width
 
 

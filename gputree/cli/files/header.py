@@ -41,7 +41,7 @@ def find_header(source: Source, records: list[Record]) -> Header:
             if len(names) == width:
                 return Header(names)
 
-    top = _below_title(source, rows, wanted)
+    top = _below_title(source, rows, wanted) if wanted else 0
     (line, names), body = records[top], [cells for _, cells in records[top + 1 :]]
     if _has_row_names(names, body):
         tell("note", f"the rows of {source.path} start with row names, which are left out")

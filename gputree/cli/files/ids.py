@@ -17,9 +17,12 @@ def is_numbered_id(name: str, cells: Cells, column: int) -> bool:
     """Only its name tells a column of whole numbers that all differ from a measurement."""
     if not _ID_NAME.fullmatch(name):
         return False
-    (group,) = cells.groups([column])
-    differ = f"count(DISTINCT v) = count(*) AND count(*) >= {_FEWEST_IDS} AND bool_and(v % 1 = 0)"
-    return (column, True) in cells.per_column(group, differ)
+
+    def all_differ(_: int, value: str) -> list[str]:
+        are_many = f"count(*) >= {_FEWEST_IDS} AND count(DISTINCT {value}) = count(*)"
+        return [f"{are_many} AND bool_and({value} % 1 = 0)"]
+
+    return (column, True) in cells.aggregate([column], all_differ)
 
 
 def kind_of_names(texts: Counter[str], n_rows: int, cells: Cells, column: int) -> str | None:

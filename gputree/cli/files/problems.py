@@ -11,6 +11,7 @@ from gputree.cli.terminal import counted, listed
 from gputree.model.input_format import KIND_WORDS, SPACES
 
 _FEWEST_ADDENDS = 4
+_ENOUGH_COLUMNS = 6  # to tell a row of sums
 
 
 class Stray(NamedTuple):
@@ -30,17 +31,17 @@ def totals_problem(source: Source, cells: Cells, types: list[ColumnType]) -> str
     if [row for row, _ in words] == [last]:
         sign = f"says {words[0][1]!r}"
     else:
-        # The last value is half of a sum that includes it.
-        own, is_addend = f"any_value(v) FILTER (r = {last})", "isfinite(v) AND v <> 0"
-        total, n = (f"{each}(v) FILTER ({is_addend})" for each in ("sum", "count"))
-        fits = f"abs({total} - 2 * {own}) <= 1e-4 * abs({own}) AND {n} > {_FEWEST_ADDENDS}"
+
+        def is_sum(_: int, value: str) -> list[str]:
+            """The last value is half of a sum that includes it. NULL if it is missing."""
+            own = f"max(if(rowid = {last} AND isfinite({value}), {value}, NULL))"
+            addend = f"if(isfinite({value}) AND {value} <> 0, {value}, NULL)"
+            is_half = f"abs(sum({addend}) - 2 * {own}) <= 1e-4 * abs({own})"
+            return [f"if({own} IS NULL, NULL, count({addend}) > {_FEWEST_ADDENDS} AND {is_half})"]
+
         numeric = [column for column, found in enumerate(types) if found.kind == "numeric"]
-        are_sums = {
-            column: is_sum
-            for group in cells.groups(numeric)
-            for column, is_sum, has_value in cells.per_column(group, f"{fits}, isfinite({own})")
-            if has_value
-        }
+        numeric = numeric[:: max(len(numeric) // _ENOUGH_COLUMNS, 1)]
+        are_sums = {i: fits for i, fits in cells.aggregate(numeric, is_sum) if fits is not None}
         sums = [source.names[types[column].position] for column in are_sums if are_sums[column]]
         if not sums or 2 * len(sums) < len(are_sums):
             return None

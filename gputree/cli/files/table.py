@@ -170,8 +170,8 @@ class Table:
         )
         self._n_missing, self._is_plain = Counter[int](), dict.fromkeys(self._stored, True)
         self._strays: dict[int, list[problems.Stray]] = {}
-        for column, n_strays, n_missing, is_plain in cells.summaries():
-            self._n_missing[column], self._is_plain[column] = n_missing, is_plain is not False
+        for column, n_strays, n_missing, is_odd in cells.summaries():
+            self._n_missing[column], self._is_plain[column] = n_missing, not is_odd
             if n_strays:
                 self._strays[column], self._samples[column] = [], Counter()
         for column, text, n, row, is_stray in cells.original_texts([*self._strays], self.n_rows):
