@@ -4,6 +4,8 @@ import re
 import warnings
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import replace
+from functools import lru_cache
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -17,6 +19,7 @@ from gputree.data.columns import (
     kind_of,
     warn_of_lost_digits,
 )
+from gputree.data.dataset import Outcomes
 from gputree.data.levels import as_categories
 from gputree.data.raw import RawTable
 from gputree.data.sparse import SparseCells
@@ -44,6 +47,17 @@ class ColumnSurvey(NamedTuple):
     blank: bool = False
     label: int | None = None
     had_missing: bool = False
+
+
+def table_schema(
+    raw: RawTable, categorical_features: Any, outcomes: Outcomes, max_levels: int
+) -> Schema:
+    only_numbers = raw.is_matrix and categorical_features is None
+    if only_numbers and type(raw.cells) is np.ndarray and not _has_long_integers(raw.cells):
+        return _numbers_schema(raw.n_features)
+    weight = None if only_numbers else outcomes.weight_of_all(raw.n_rows)
+    surveys = survey_columns(raw, categorical_features, weight)
+    return schema_from(surveys, raw.given_names is not None, max_levels)
 
 
 def survey_columns(
@@ -101,6 +115,12 @@ def schema_from(surveys: Iterable[ColumnSurvey], named: bool, max_levels: int) -
     return Schema(tuple(_column(survey, max_levels) for survey in surveys), named)
 
 
+@lru_cache(maxsize=8)
+def _numbers_schema(n_features: int) -> Schema:
+    """Shared, since building it would be a good part of a small fit."""
+    return Schema(tuple(Column(f"x{index}") for index in range(n_features)), named=False)
+
+
 def _has_long_integers(cells: Any) -> bool:
     return cells.dtype.kind in "iu" and cells.dtype.itemsize > 4
 
@@ -108,47 +128,39 @@ def _has_long_integers(cells: Any) -> bool:
 def _survey(
     name: str, column: RawColumn, forced: bool, weight: np.ndarray | None, of_matrix: bool
 ) -> ColumnSurvey:
-    blank = not of_matrix and is_blank(column, weight)
-    # Only views need to know, which is not worth a pass over a matrix.
-    lacks = not of_matrix and has_missing(column, weight)
+    survey = ColumnSurvey(name, "numeric", Counter())
+    if not of_matrix:  # where these facts are not worth a pass over the cells
+        survey = survey._replace(
+            kind=kind_of(column),
+            blank=is_blank(column, weight),
+            had_missing=has_missing(column, weight),
+        )
     if not forced and not isinstance(column, Categories):
         if not isinstance(column, tuple) and _has_long_integers(column):
             warn_of_lost_digits(name, column)
-        return ColumnSurvey(
-            name,
-            "numeric" if of_matrix else kind_of(column),
-            Counter(),
-            blank=blank,
-            had_missing=lacks,
-        )
+        return survey
     codes, levels, ordered, level_kind, from_text = as_categories(column)
     weights = np.bincount(codes + 1, weight, len(levels) + 1)[1:]
     met: Counter[Level] = Counter()
     for code in np.flatnonzero(weights).tolist():
         met[levels[code]] += weights[code]
     order = tuple(levels) if ordered and not forced and len(set(levels)) == len(levels) else None
-    return ColumnSurvey(
-        name,
-        "categorical",
-        met,
-        order,
-        level_kind,
-        from_text and not forced,
-        blank,
-        had_missing=lacks,
+    return survey._replace(
+        kind="categorical",
+        level_weights=met,
+        order=order,
+        level_kind=level_kind,
+        from_text=from_text and not forced,
     )
 
 
 def _column(survey: ColumnSurvey, max_levels: int) -> Column:
     name, weights = survey.name, survey.level_weights
-    if survey.kind != "categorical":
-        return Column(
-            name,
-            survey.kind,
-            blank=survey.blank,
-            label=survey.label,
-            had_missing=survey.had_missing,
-        )
+    column = Column(
+        name, survey.kind, blank=survey.blank, label=survey.label, had_missing=survey.had_missing
+    )
+    if not column.categorical:
+        return column
     levels: list[Any] = list(survey.order or sorted(weights))
     if survey.from_text:
         _warn_unless_words(name, levels)
@@ -169,15 +181,9 @@ def _column(survey: ColumnSurvey, max_levels: int) -> Column:
             for level in levels
         )
         levels = list(map(int if whole else float, levels))
-    return Column(
-        name,
-        "ordered" if survey.order else "categorical",
-        tuple(levels),
-        pooled,
-        level_kind=survey.level_kind,
-        blank=survey.blank,
-        label=survey.label,
-        had_missing=survey.had_missing,
+    kind: Kind = "ordered" if survey.order else "categorical"
+    return replace(
+        column, kind=kind, levels=tuple(levels), pooled=pooled, level_kind=survey.level_kind
     )
 
 

@@ -11,7 +11,7 @@ from gputree.backends.select import Work
 from gputree.data.dataset import Dataset, Outcomes
 from gputree.data.placement import gpu_context
 from gputree.data.raw import RawTable, check_columns, read_table
-from gputree.data.survey import schema_from, survey_columns
+from gputree.data.survey import table_schema
 from gputree.distributed.part import KernelChoice
 from gputree.distributed.slices import slices_of
 from gputree.distributed.source import BatchSource, PartsSource, Surveyed
@@ -110,11 +110,8 @@ def _table_source(
     if not n_rows:
         raise ValueError("every row's weight is zero: check sample_weight and class_weight")
     method = needs.method_in_memory(n_rows * raw.n_features)
-    has_levels = not raw.is_matrix or needs.categorical_features is not None
-    weight = outcomes.weight_of_all(raw.n_rows) if has_levels else None
-    surveys = survey_columns(raw, needs.categorical_features, weight)
     max_levels = needs.max_bins if method in BINNED_METHODS else MAX_EXACT_LEVELS
-    schema = schema_from(surveys, raw.given_names is not None, max_levels)
+    schema = table_schema(raw, needs.categorical_features, outcomes, max_levels)
     kernels = needs.choice(n_rows, raw.n_features, outcomes.n_classes, raw.gpu).select()
     source = TableSource(kernels, Dataset.encode(raw, schema, outcomes))
     if not needs.classifies:
