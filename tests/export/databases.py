@@ -170,6 +170,9 @@ class Spark(Database):
 
         settings = {
             "spark.ui.enabled": "false",
+            # Generate code as for a real table, instead of working a small one out in the planner.
+            "spark.sql.optimizer.excludedRules": "org.apache.spark.sql.catalyst.optimizer."
+            "ConvertToLocalRelation",
             "spark.driver.host": "127.0.0.1",
             "spark.driver.bindAddress": "127.0.0.1",
             "spark.sql.session.timeZone": "America/New_York",
@@ -189,8 +192,10 @@ class Spark(Database):
         def stored(cell):
             return str(cell) if isinstance(cell, datetime.time) else cell
 
-        rows = [list(map(stored, row)) for row in zip(*table.values(), strict=True)]
-        self.connection.createDataFrame(rows, columns).createOrReplaceTempView(self.name(name))
+        import pyarrow  # rows of Python values would each time start a Python worker
+
+        arrow = pyarrow.table({column: list(map(stored, cells)) for column, cells in table.items()})
+        self.connection.createDataFrame(arrow, columns).createOrReplaceTempView(self.name(name))
 
 
 DATABASES = {
