@@ -23,9 +23,9 @@ class CaseMeasure(ClassMeasure):
         others = classes.sum(axis=0) - classes.max(axis=0)
         return super().is_pure(table, nodes) | (others < self.slack)
 
-    def summarise(self, table: NodeTable, nodes: np.ndarray) -> Summary:
+    def _summary(self, table: NodeTable, nodes: np.ndarray) -> Summary:
         """Classes that tie for the lead get the same proportion, so that the first one wins."""
-        summary = super().summarise(table, nodes)
+        summary = super()._summary(table, nodes)
         top = summary.value.max(axis=1)
         tied = summary.value >= top[:, None] - self.tolerance
         mean = (summary.value * tied).cumsum(axis=1)[:, -1] / tied.sum(axis=1)

@@ -150,5 +150,6 @@ class Controller:
 
     def _finish(self) -> Grown:
         nodes = self.table.breadth_first()
+        del self.table.left  # as large as the model, and of no more use
         summary = self.measure.summarise(self.table, nodes)
         return Grown(self.splitter.finish(self.table.coded(nodes), summary), nodes)

@@ -16,6 +16,8 @@ from gputree.rows.stores.store import RowStore
 
 # A node whose range is this much narrower than its parent's is measured again at its own scale.
 NARROW = 2.0**-6
+# Class shares are worked out a few nodes at a time, as that takes ten times their own memory.
+SUMMARY_CELLS, MIN_SUMMARY_NODES = 1 << 17, 128
 LARGEST = 2.0**200  # stands in for a variance that overflowed
 
 
@@ -53,6 +55,18 @@ class ClassMeasure:
         return heaviest / np.maximum(weight, 1) >= self.purity_threshold
 
     def summarise(self, table: NodeTable, nodes: np.ndarray) -> Summary:
+        n_classes = self.scales.layout.n_classes
+        step = max(MIN_SUMMARY_NODES, SUMMARY_CELLS // n_classes)
+        if len(nodes) <= step:
+            return self._summary(table, nodes)
+        whole = Summary(np.empty((len(nodes), n_classes)), *np.empty((2, len(nodes))))
+        for first in range(0, len(nodes), step):
+            some = slice(first, first + step)
+            for field, part in zip(whole, self._summary(table, nodes[some]), strict=True):
+                field[some] = part
+        return whole
+
+    def _summary(self, table: NodeTable, nodes: np.ndarray) -> Summary:
         weight = self._classes(table, nodes).sum(axis=0)
         # An empty branch of a multiway test predicts as its parent does.
         classes = self._classes(table, np.where(weight > 0, nodes, table.parent[nodes]))

@@ -4,10 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gputree.backends.arrays import HOST
 from gputree.backends.contract.nodes import BestCuts, Routing
 from gputree.growth.finish import CodedTree
 from gputree.model.ragged import offsets, ranges, with_room
+from gputree.rows import memory
 from gputree.rows.stores.store import Children
+
+NODE_BYTES, STATISTIC_BYTES = 200, 24  # at the peak, while the model is put together
 
 
 class Splits(NamedTuple):
@@ -66,6 +70,7 @@ class NodeTable:
 
     def add_children(self, parents: np.ndarray, splits: Splits) -> Children:
         counts, first = splits.n_children, self.size
+        self.require_room(len(splits.child_totals))
         self.size += len(splits.child_totals)
         if self.size > len(self.parent):
             for name, array in list(vars(self).items()):
@@ -78,6 +83,13 @@ class NodeTable:
         self.n_children[parents] = counts
         self.first_child[parents] = first + counts.cumsum() - counts
         return Children(np.arange(first, self.size), counts, splits.child_totals)
+
+    def require_room(self, n_children: int) -> None:
+        n_nodes, n_stats = self.size + n_children, self.totals.shape[1]
+        n_bytes = n_nodes * (NODE_BYTES + STATISTIC_BYTES * n_stats)
+        if n_bytes > memory.ALWAYS_FITS:
+            advice = "Set max_leaf_nodes or min_samples_leaf, or merge rare classes or categories"
+            memory.require_memory(HOST, n_bytes, f"a tree of {n_nodes:,} nodes", advice)
 
     def breadth_first(self) -> np.ndarray:
         """The nodes that the root leads to."""

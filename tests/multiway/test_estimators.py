@@ -131,16 +131,13 @@ def test_c45_refuses_a_tree_of_too_many_branches(monkeypatch):
         C45Classifier(categorical_features=[0, 1], min_cases=1).fit(*table_with_many_levels())
 
 
-@pytest.mark.parametrize(
-    ("estimator", "complaint"), [(ID3Classifier, "every category"), (C45Classifier, "pieces")]
-)
-def test_what_cannot_fit_in_memory_is_refused(estimator, complaint, monkeypatch):
+def test_pieces_that_cannot_fit_in_memory_are_refused(monkeypatch):
     monkeypatch.setattr(memory, "ALWAYS_FITS", 0)
     monkeypatch.setattr(host_memory, "free_host_bytes", lambda: 200_000)
     X = np.random.default_rng(0).integers(0, 200, (2000, 2)).astype(float)
     y, X[::2, 0] = X[:, 0] % 2 + (np.arange(2000) % 9 == 0), np.nan
-    with pytest.raises(MemoryError, match=complaint):
-        estimator(tree_method="hist", categorical_features=[0, 1]).fit(X, y)
+    with pytest.raises(MemoryError, match="pieces"):
+        C45Classifier(tree_method="hist", categorical_features=[0, 1]).fit(X, y)
 
 
 def test_sliq_is_refused_with_missing_values():

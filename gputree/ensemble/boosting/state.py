@@ -18,11 +18,15 @@ from gputree.ensemble.boosting.losses import Loss
 from gputree.ensemble.boosting.newton_tree import Cells
 from gputree.ensemble.boosting.routing import leaf_segments
 from gputree.model import Tree
+from gputree.rows.memory import require_memory
 from gputree.rows.parts import BinnedPart, FloatPart
 
 
 def start_scores(part: "TrainingState | ValidationState", baseline: np.ndarray) -> None:
     arrays = part.kernels.arrays
+    work = f"boosting {part.n_rows:,} rows with {len(baseline):,} trees a round"
+    advice = "Merge rare classes, or use fit_batches"
+    require_memory(arrays, 8 * len(baseline) * part.n_rows, work, advice)
     part.scores = arrays.empty((len(baseline), part.n_rows), arrays.xp.float64)
     part.scores[...] = arrays.put(baseline[:, None])
 

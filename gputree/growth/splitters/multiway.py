@@ -15,12 +15,10 @@ from gputree.growth.finish import CodedTree, Summary, unlist_pooled
 from gputree.growth.nodes import NodeTable, Splits
 from gputree.model import STOP, Schema, Tree
 from gputree.model.ragged import offsets, ranges
-from gputree.rows.memory import require_memory
 from gputree.rows.stores.multiway import MultiwayStore
 from gputree.rows.stores.store import Children
 
 NO_FEATURE = -1
-NODE_BYTES, STATISTIC_BYTES = 200, 64  # at the peak, while the model is put together
 
 
 class Candidates(NamedTuple):
@@ -74,7 +72,7 @@ class MultiwaySplitter:
         feature, n_stats = table.feature[nodes], table.totals.shape[1]
         (n_levels, code), numeric = self._levels(nodes, feature), ~self.categorical[feature]
         n_children = np.where(numeric, 2, n_levels)
-        _require_room(table.size + int(n_children.sum()), n_stats)
+        table.require_room(int(n_children.sum()))
         branch = ranges(np.zeros_like(n_levels), n_levels)
         table.list_levels(nodes, n_levels, code, branch)
         missing = np.full(len(nodes), self.missing_branch)
@@ -160,16 +158,6 @@ class MultiwaySplitter:
             for statistic in range(n_stats):
                 arrays.add_at(totals[statistic * (nowhere + 1) :], child, runs.cells[statistic, :])
         return np.ascontiguousarray(arrays.get(totals).reshape(n_stats, -1)[:, :-1].T)
-
-
-def _require_room(n_nodes: int, n_stats: int) -> None:
-    """Empty branches can far outnumber the rows."""
-    require_memory(
-        HOST,
-        n_nodes * (NODE_BYTES + STATISTIC_BYTES * n_stats),
-        f"a tree of {n_nodes:,} nodes, with a branch for every category,",
-        "Leave out the columns with the most categories, or set max_depth or min_samples_split",
-    )
 
 
 def _all_pairs(n_nodes: int, wanted: np.ndarray) -> Pairs:
