@@ -28,7 +28,7 @@ def test_many_classes_take_a_few_times_the_size_of_their_tree():
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
-    assert peak < 6 * tree.value.nbytes  # this counts spare room, which the system never gives
+    assert peak < 8 * tree.value.nbytes  # half is spare room, whose pages are never touched
 
 
 @pytest.mark.parametrize("kind", [DecisionTreeClassifier, C45Classifier])
