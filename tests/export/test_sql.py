@@ -77,7 +77,7 @@ def test_standard_sql_is_one_case_with_a_line_for_each_leaf():
         '    WHEN "age" > 7.48e0 AND "age" <= 39 THEN 2.0e0',
         """    WHEN ("age" > 39 OR "age" IS NULL) AND "city" = 'Oslo' THEN 3.0e0""",
         '    WHEN ("age" > 39 OR "age" IS NULL)'
-        """ AND (NOT ("city" = 'Oslo') OR "city" IS NULL) THEN 4.0e0""",
+        """ AND ("city" <> 'Oslo' OR "city" IS NULL) THEN 4.0e0""",
         '  END AS "prediction"',
         'FROM "people"',
     ]
@@ -176,6 +176,23 @@ def test_dates_that_a_version_1_model_holds_as_text_categories(database):
     )
     days = [datetime.datetime(2024, 2, 5), datetime.datetime(2024, 2, 6, 12, 30)]
     assert database.answers(model, {"x": days})[1][:, 1].tolist() == [0, 1]
+
+
+def test_a_duration_stored_as_seconds(database):
+    model = stump(Column("x", "duration"), threshold=90.25)
+    assert database.answers(model, {"x": [90.25, 90.5, None]})[1][:, 1].tolist() == [0, 1, 0.5]
+    if database.dialect == "duckdb":
+        with pytest.raises(Exception, match="BIGINT -> INTERVAL"):
+            database.answers(model, {"x": [90_000_000]})
+
+
+@pytest.mark.parametrize("database", ["duckdb", "sqlite", "postgresql"], indirect=True)
+@pytest.mark.parametrize("default", [0, 1])
+def test_infinite_categories(database, default):
+    column = Column("x", "categorical", (-math.inf, 1.0, math.inf))
+    model = stump(column, levels={0: 0, 1: 1, 2: 1}, default_branch=default)
+    found = database.answers(model, {"x": [-math.inf, 1.0, math.inf, 2.0]})
+    assert found[0] == [0, 1, 1, default]
 
 
 def test_long_ids_stay_apart(database):

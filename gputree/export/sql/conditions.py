@@ -12,6 +12,8 @@ from gputree.model import Column
 from gputree.model.times import TIME_KINDS, as_seconds
 
 _LAST_SECOND = 1e12  # past any database's dates
+# Not every database can write them.
+_INFINITIES = {math.inf: f"> {sys.float_info.max}", -math.inf: f"< {-sys.float_info.max}"}
 
 
 class ColumnTests:
@@ -46,7 +48,7 @@ class ColumnTests:
     def _compared(self, sign: str, bound: float) -> str:
         if self.kind in TIME_KINDS:
             return f"{self.name} {sign} {self._time(_last_microsecond(self.kind, bound))}"
-        if bound == -math.inf:  # which not every database can write
+        if bound == -math.inf:
             sign, bound = {"<=": "<", ">": ">="}[sign], -sys.float_info.max
         return f"{self.name} {sign} {self.dialect.number(bound)}"
 
@@ -54,13 +56,12 @@ class ColumnTests:
         self.tested |= levels.codes
         values = [self.column.level_values[code] for code in sorted(levels.codes)]
         values += [alias for alias, code in self.column.aliases.items() if code in levels.codes]
-        largest = sys.float_info.max
-        beyond = {math.inf: f"{self.name} > {largest}", -math.inf: f"{self.name} < {-largest}"}
-        tests = [test for value, test in beyond.items() if value in values]
-        if constants := [self._level(value) for value in values if value not in beyond]:
-            tests.append(self.dialect.among(self.name, constants))
-        test = tests[0] if len(tests) == 1 else f"({' OR '.join(tests)})"
-        return f"NOT ({test})" if levels.negated else test
+        constants = [self._level(value) for value in values if value not in _INFINITIES]
+        tests = [f"{self.name} {test}" for value, test in _INFINITIES.items() if value in values]
+        if not tests:
+            return self.dialect.among(self.name, constants, levels.negated)
+        tests += [self.dialect.among(self.name, constants)] if constants else []
+        return f"{'NOT ' * levels.negated}({' OR '.join(tests)})"
 
     def _level(self, level: str | float) -> str:
         if isinstance(level, str) or self.kind == "text":

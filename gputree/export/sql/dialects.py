@@ -71,11 +71,12 @@ class Dialect:
             return str(label)
         return self.result(label) if isinstance(label, float) else self.text(str(label))
 
-    def among(self, name: str, values: list[str]) -> str:
+    def among(self, name: str, values: list[str], negated: bool = False) -> str:
         if len(values) == 1:
-            return f"{name} = {values[0]}"
-        template = self.long_list if self.long_list and len(values) >= 5 else "{0} IN ({1})"
-        return template.format(name, ", ".join(values))
+            return f"{name} {'<>' if negated else '='} {values[0]}"
+        if self.long_list and len(values) >= 5:
+            return "NOT " * negated + self.long_list.format(name, ", ".join(values))
+        return f"{name} {'NOT ' * negated}IN ({', '.join(values)})"
 
 
 def _checked(text: str) -> str:
@@ -102,7 +103,9 @@ DIALECTS = {
         instant="CASE WHEN typeof({0}) IN ('VARCHAR', 'TIMESTAMP WITH TIME ZONE') "
         "AND regexp_matches({0}::TEXT, " + _HAS_ZONE + ") "
         "THEN epoch_us({0}::TIMESTAMPTZ) ELSE epoch_us({0}::TIMESTAMP) END",
-        interval="epoch_us({0}::INTERVAL)",
+        # Whole numbers are refused: it reads a Parquet duration of any unit as one.
+        interval="CASE WHEN typeof({0}) SIMILAR TO 'DOUBLE|FLOAT|DECIMAL.*' "
+        "THEN round({0}::DOUBLE * 1e6) ELSE epoch_us({0}::INTERVAL) END",
         string="CAST({0} AS TEXT)",
         is_text="(typeof({0}) = 'VARCHAR' OR typeof({0}) LIKE 'ENUM%')",
         exact='{0} COLLATE "C"',
@@ -149,7 +152,7 @@ DIALECTS = {
         flag="CASE WHEN {0}::text <> 'NaN' THEN CAST({0} AS INTEGER) END",
         instant="1e6 * CASE WHEN {0}::text ~ " + _HAS_ZONE + " "
         "THEN EXTRACT(EPOCH FROM {0}::timestamptz) ELSE EXTRACT(EPOCH FROM {0}::timestamp) END",
-        interval="1e6 * EXTRACT(EPOCH FROM {0}::interval)",
+        interval="1e6 * EXTRACT(EPOCH FROM {0}::text::interval)",
         string="CAST({0} AS TEXT)",
         is_text="pg_typeof({0}) IN ('text', 'varchar', 'bpchar')",
         exact='{0} COLLATE "C"',
