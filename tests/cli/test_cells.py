@@ -141,9 +141,10 @@ def test_accounting_numbers(cells, values):
     assert read_cells(cells, numeric=["x"]) == values
 
 
-def test_a_bare_dash_is_not_taken_for_zero():
+@pytest.mark.parametrize("dash", ["-", " -"])
+def test_a_bare_dash_is_not_taken_for_zero(dash):
     with pytest.raises(ValueError, match="row 2 has '-': correct it, or give --missing -"):
-        read_cells(["$5", "-", "$7"], numeric=["x"])
+        read_cells(["$5", dash, "$7"], numeric=["x"])
 
 
 @pytest.mark.parametrize(
@@ -185,6 +186,13 @@ def test_the_first_advice_keeps_a_real_value(stray):
 )
 def test_months_and_compact_times_are_dates(cells):
     assert read_cells(cells) == ["2024-01-01", "2024-11-01"]
+
+
+def test_serial_dates_are_numbers_with_a_warning():
+    days = list(range(45_322, 45_422, 10))
+    with pytest.warns(UserWarning, match="45322 would be 2024-01-31"):
+        assert read_cells(days) == days
+    assert read_cells(days, numeric=["x"]) == days
 
 
 def test_seasons_are_categories_and_dates_in_an_unknown_form_get_a_warning():

@@ -39,6 +39,21 @@ def test_numbers_can_be_column_names(names):
         assert list(read(f"{names}\n5,6,7\n8,9,3\n")) == names.split(",")
 
 
+def test_given_names_can_replace_a_header():
+    assert read("a,b,c\n" + BODY, names="size,load,churn", header=True) == read(TABLE)
+    assert read(TABLE, names="size,load,churn") == read(TABLE)
+
+
+@pytest.mark.parametrize("text", [",y\n1,y\n2,n\n", "n,x,y\n1,x,y\n2,o,n\n"])
+def test_a_row_that_shares_words_with_the_header_is_data(text):
+    assert read(text)["y"] == ["y", "n"]
+
+
+def test_spaces_separate_cells_only_if_every_row_agrees():
+    assert len(read(BODY.replace(",", "  "), header=False)) == 3
+    assert read("city\nNew York City\nRio de Janeiro\n")["city"][0] == "New York City"
+
+
 def test_r_writes_spaces_between_cells_and_no_name_for_its_row_names():
     text = '"size" "kind"\n"7" 1.5 "big one"\n"3" 2 "small"\n'
     assert read(text, expect=["kind"]) == {"size": [1.5, 2], "kind": ["big one", "small"]}
@@ -84,6 +99,11 @@ def test_a_row_of_totals_shows_by_its_sums_in_any_language():
         read(TABLE + "72,1014,Jumla\n")
     assert read(TABLE + "72,1014,Jumla\n", skip_footer=1) == read(TABLE)
     assert read(TABLE + "72,1014,a\n", skip_footer=0)["load"][-1] == 1014
+
+
+def test_a_last_value_that_equals_the_sum_by_chance_is_data():
+    values = [1, -1, 1, -1, 1, 1]
+    assert read("x\n" + "\n".join(map(str, values)))["x"] == values
 
 
 def test_every_problem_is_reported_in_one_run(refusal, tmp_path):

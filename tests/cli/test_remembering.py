@@ -65,6 +65,23 @@ def test_a_later_file_needs_no_flag(train, predict, command, cells, flags, later
     assert predict(later) == ["low", "high"]
 
 
+def test_percentages_that_lose_their_sign_get_a_warning(train, command):
+    write("t.csv", [f"{n}%" for n in range(12)])
+    train("--numeric", "x")
+    write("new.csv", [0.02, 0.09])
+    assert "had % in training" in command("predict", "m.json", "new.csv").err
+    assert not command("predict", "m.json", "t.csv").err
+
+
+def test_times_and_orders_give_the_same_model_in_batches(train):
+    rows = [f"{n}:30,{5 * n}:00:00,{'SML'[n % 3]},{'ab'[n % 3 < 2 < n]}\n" for n in range(24)]
+    Path("t.csv").write_text("at,wait,size,y\n" + "".join(rows))
+    flags = ["--ordered", "size=S,M,L", "--tree-method", "hist"]
+    whole = train(*flags).model
+    assert [column.kind for column in whole.schema.columns] == ["time", "duration", "ordered"]
+    assert train(*flags, "--memory-limit", "1GB").model.same_as(whole)
+
+
 def test_the_layout_of_training_applies_only_to_files_that_have_it(train, predict):
     layout = {"above": "Bericht\nx;y\n", "below": "(12 Zeilen)\n", "encoding": "cp1252"}
     write("t.csv", ["süd"] * 6 + ["öst"] * 6, **layout)

@@ -33,12 +33,12 @@ class ArffFile(RowFile):
             for line, text in enumerate(map(str.strip, file), 1):
                 if not text or text[0] == "%":
                     continue
-                if in_data and text[0] == "{":
-                    raise ValueError(f"{self.path} is sparse ARFF: save it in the dense form")
+                if text[0] == "{" if in_data else text.lower().startswith("@end"):
+                    raise ValueError(f"{self.path} is relational or sparse ARFF: save it as dense")
                 if in_data:
                     yield line, [_unquoted(cell) for cell in _CELL.findall(text)]
                 elif found := _ATTRIBUTE.match(text):
-                    if found[2].startswith("{"):
+                    if found[2].lower().startswith(("{", "string")):
                         self.declared[len(names)] = "categorical"
                     elif found[2].lower().startswith(("numeric", "real", "integer")):
                         self.declared[len(names)] = "numeric"

@@ -1,5 +1,6 @@
 """Deciding what each column holds, and how its cells become values."""
 
+import datetime
 import re
 import shlex
 from collections import Counter
@@ -24,6 +25,8 @@ _STORED_KINDS: dict[Kind, re.Pattern[str]] = {
 _FEW_VALUES = 5  # below this, "36 months" and "60 months" serve as well as categories
 _MOST_GRADES = 20  # distinct values, as in 2, 4, more
 _MOST_BANDS = 200  # as in 0, 1, ..., 89, 90+
+_DAY_ZERO = datetime.date(1899, 12, 30)  # of spreadsheets
+_SERIAL_DATE = re.compile(r"(3[6-9]|4\d)\d{3}([.,]\d+)?")  # from 1998 to 2036
 _BAND = re.compile(
     r"(?i)([<>≤≥]|under|over|less|more|up to).*\d.*|.*\d ?(\+|-\s?\d|to \d|or |more).*"
 )
@@ -53,7 +56,7 @@ class ColumnType:
     position: int
     kind: Kind
     cells: CellFormat = CellFormat()  # noqa: RUF009 (it is frozen)
-    doubt: str | None = None  # why a column was taken for categories, and what to do otherwise
+    doubt: str | None = None  # a warning that it may be something else, with the flag for that
 
     @property
     def is_text(self) -> bool:
@@ -89,6 +92,8 @@ def choose_types(
             if position in forced or trained:
                 accounting = position in forced or bool(trained and trained.accounting)
                 found = replace(found, cells=CellFormat(unit=unit, accounting=accounting))
+            if doubt := _doubt_of_numbers(source, request, found, cells):
+                found = replace(found, doubt=doubt)
             number_texts[len(types)] = [numbers.without_unit(text, unit) for text in cells]
         types.append(found)
     mark = source.form.decimal or _decimal_mark(source, requests, number_texts)
@@ -212,6 +217,23 @@ def _are_codes(cells: Counter[str], others: list[str]) -> bool:
     elif len(real) > 2:
         return False
     return len(cells) <= _MOST_GRADES and 2 * len(cells) <= cells.total()
+
+
+def _doubt_of_numbers(
+    source: Source, request: Request, column: ColumnType, cells: Counter[str]
+) -> str | None:
+    name = source.names[column.position]
+    if request.trained and request.trained.unit == "%" and cells and "%" not in "".join(cells):
+        return f"column {name!r} had % in training and has none here: 15% must be 15, not 0.15"
+    is_guess = not (request.kind or column.cells.accounting or source.declared)
+    if is_guess and len(cells) >= 2 * _FEW_VALUES and all(map(_SERIAL_DATE.fullmatch, cells)):
+        day = int(next(iter(cells))[:5])
+        return (
+            f"column {name!r} is read as numbers, but may hold a spreadsheet's dates ({day} would "
+            f"be {_DAY_ZERO + datetime.timedelta(day)}): save them as dates, or give --numeric "
+            f"{shlex.quote(name)}"
+        )
+    return None
 
 
 def _usual_unit(cells: Counter[str]) -> str | None:

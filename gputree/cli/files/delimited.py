@@ -202,7 +202,7 @@ class DelimitedFile(RowFile):
             raise ValueError(f"--separator must be one character or 'tab', not {given!r}")
         return separator
 
-    def _fit(self, separator: str) -> tuple[bool, bool, int, int]:
+    def _fit(self, separator: str) -> tuple[bool, int, bool, int]:
         """Whether it shows an expected name, and how many first rows have the usual width."""
         rows: list[list[str]] = []
         with suppress(_QuotingError):
@@ -215,7 +215,9 @@ class DelimitedFile(RowFile):
         wanted = set(map(folded, self.expected.names[:10]))
         full = [cells for cells in rows[:TITLE_ROWS] if len(cells) >= max(width - 1, 2)]
         is_named = any(not wanted.isdisjoint(map(folded, cells)) for cells in full)
-        return is_named, separator != " ", n_rows, width
+        if separator == " " and (n_rows < len(rows) or width < 3):  # words, more likely
+            n_rows = 0
+        return is_named, n_rows, separator != " ", width
 
 
 class _QuotingError(ValueError):

@@ -32,7 +32,8 @@ def find_header(source: Source, records: list[Record]) -> Header:
         names = [cleaned(name) for name in form.names.split(",")]
         if len(names) != width:
             raise ValueError(f"--names has {len(names)} names, and {source.path} {width} columns")
-        return Header(names)
+        is_same = list(map(folded, names)) == list(map(folded, rows[0]))
+        return Header(names, 1, records[0][0]) if form.header or is_same else Header(names)
     if form.header is False:
         return Header([f"column{number + 1}" for number in range(width)])
     wanted = set(map(folded, source.expected.names))
@@ -119,7 +120,9 @@ def _doubt_header(source: Source, line: int, names: list[str]) -> None:
         "if the file has no header, and --header if that line is one"
     )
     whole = [numbers.whole_number(cleaned(name)) for name in names if is_filled(name)]
-    steps = {high - low if None not in (low, high) else 0 for low, high in pairwise(whole)}  # type: ignore[operator]
+    steps = (
+        {high - low for low, high in pairwise(n or 0 for n in whole)} if None not in whole else {0}
+    )
     if min(steps, default=0) <= 0:
         raise ValueError(message)
     if steps != {1}:  # years, or pandas' own 0, 1, 2, ...

@@ -13,9 +13,13 @@ _ID_NAME = re.compile(
 _WORDS_OF_A_TEXT = 4
 
 
+def has_id_name(name: str) -> bool:
+    return bool(_ID_NAME.fullmatch(name))
+
+
 def is_numbered_id(name: str, cells: Cells, column: int) -> bool:
     """Only its name tells a column of whole numbers that all differ from a measurement."""
-    if not _ID_NAME.fullmatch(name):
+    if not has_id_name(name):
         return False
 
     def all_differ(_: int, value: str) -> list[str]:

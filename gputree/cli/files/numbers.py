@@ -95,6 +95,6 @@ def number_sql(cell: str, cells: CellFormat, is_missing: str) -> str:
     # A bare cast is many times faster, and leaves few cells for the pattern.
     if mark == ",":
         cell = f"CASE WHEN NOT contains({cell}, '.') THEN replace({cell}, ',', '.') END"
-    zero = f"WHEN {text} = '-' AND {original} <> '-' THEN '0'" if cells.accounting else ""
+    zero = f"WHEN {text} = '-' AND ltrim({original}) <> '-' THEN '0'" if cells.accounting else ""
     spelled_out = f"CASE WHEN {is_missing} THEN 'NaN' WHEN {fits} THEN {plain} {zero} END"
     return f"coalesce(try_cast({cell} AS DOUBLE), {empty}, try_cast({spelled_out} AS DOUBLE))"

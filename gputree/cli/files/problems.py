@@ -37,7 +37,9 @@ def totals_problem(source: Source, cells: Cells, types: list[ColumnType]) -> str
             own = f"max(if(rowid = {last} AND isfinite({value}), {value}, NULL))"
             addend = f"if(isfinite({value}) AND {value} <> 0, {value}, NULL)"
             is_half = f"abs(sum({addend}) - 2 * {own}) <= 1e-4 * abs({own})"
-            return [f"if({own} IS NULL, NULL, count({addend}) > {_FEWEST_ADDENDS} AND {is_half})"]
+            is_largest = f"abs({own}) > max(if(rowid < {last}, abs({addend}), NULL))"
+            fits = f"count({addend}) > {_FEWEST_ADDENDS} AND {is_half} AND {is_largest}"
+            return [f"if({own} IS NULL, NULL, {fits})"]
 
         numeric = [column for column, found in enumerate(types) if found.kind == "numeric"]
         numeric = numeric[:: max(len(numeric) // _ENOUGH_COLUMNS, 1)]

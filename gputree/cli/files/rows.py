@@ -86,10 +86,10 @@ class RowFile(Source):
     def _create_view(self, path: Path, options: str) -> None:
         cells = [f"c{position}" for position in range(len(self.names))]
         filled = _any_filled(cells)
-        if self._header.line and self.form.header is None and len(cells) > 1:
+        named = [(i, literal(name)) for i, name in enumerate(self.names[:20]) if name]
+        if self._header.line and self.form.header is None and len(named) > 1:
             # Joined files repeat their header, perhaps after a byte-order mark.
-            same = [f"c{i} = {literal(name)}" for i, name in enumerate(self.names[:20]) if name]
-            same = same[len(same) > 2 :] or ["false"]
+            same = [f"c{i} IN ({name}, chr(65279) || {name})" for i, name in named]
             filled = f"CASE WHEN {' AND '.join(same)} THEN false ELSE {filled} END"
         self.database.rows(
             f"""CREATE OR REPLACE VIEW source AS

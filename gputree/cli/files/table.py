@@ -23,8 +23,6 @@ from gputree.data.columns import MISSING_CODE, Categories, Clock, Flags, RawColu
 from gputree.model import Level
 from gputree.model.input_format import SPACES, CellFormat
 
-__all__ = ["LISTED_VALUES", "Request", "Table", "open_source"]
-
 _BATCH_CELLS = 1 << 22
 
 
@@ -207,6 +205,13 @@ class Table:
             found = {}
             warnings.warn("every column looks like an id, so none is left out", stacklevel=2)
         self.left_out = {self.requests[i].position: why for i, why in found.items() if why}
+        for column in filter(found.get, found):  # dates or amounts as text can pass for ids
+            name, doubt = (
+                self.source.names[self.requests[column].position],
+                self.types[column].doubt,
+            )
+            if doubt and not ids.has_id_name(name):
+                warnings.warn(doubt, stacklevel=2)
         self._stored = kept = [column for column in self._stored if not found.get(column)]
         self.requests = [self.requests[column] for column in kept]
         self.types = [self.types[column] for column in kept]
