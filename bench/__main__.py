@@ -12,6 +12,7 @@ BENCHMARKS = {
     "startup": "import and compile time in fresh processes",
     "histograms": "the histogram kernels, CPU against GPU",
     "command": "the gputree command on files",
+    "segments": "segment tables and the report on a million rows",
     "c45": "C4.5 beside Weka's J48",
     "scaling": "batches and Dask",
     "pruning": "leaves and accuracy under each pruning method",

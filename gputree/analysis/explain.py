@@ -90,8 +90,8 @@ class _Rows:
     def value(self, row: int, feature: int) -> Any:
         """As given, even if training never met it. None is missing, and times are text."""
         column, cell = self.words.model.schema.columns[feature], float(self.cells[row, feature])
-        if column.level_kind and cell < len(column.levels):
-            return column.level_names[int(cell)]
+        if column.coded and cell < len(column.levels):
+            return (column.level_names if column.level_kind else column.levels)[int(cell)]
         if column.coded:
             given = self._categories(feature)
             return given.levels[given.codes[row]] if given.codes[row] >= 0 else None
@@ -106,7 +106,8 @@ class _Rows:
         value, column = self.value(row, feature), self.words.model.schema.columns[feature]
         if value is None:
             return f"{self.words.features[feature]} is missing"
-        text = self.words.cell(feature, value) if isinstance(value, float) else plain(value)
+        is_number = isinstance(value, float) and not column.coded
+        text = self.words.cell(feature, value) if is_number else plain(value)
         if column.coded and not self.cells[row, feature] < len(column.levels):
             text += " (rare or unknown in training)" if column.pooled else " (unknown in training)"
         return f"{self.words.features[feature]} is {text}"

@@ -12,7 +12,7 @@ from rich.style import Style
 import gputree
 from gputree.cli.files.writing import check_destination
 from gputree.cli.models import load_model
-from gputree.cli.terminal import counted, print_table, printable
+from gputree.cli.terminal import counted, print_coloured, print_table, printable
 from gputree.cli.view import Drawing, View, given
 from gputree.export.colours import INK, Colours
 from gputree.export.text import text_with_rates
@@ -106,4 +106,4 @@ def _print_tree(estimator: Any, max_depth: int | None, options: dict[str, Any]) 
 
     text = text_with_rates(words, max_depth, paint=lambda n, cell: painted(cell, colours.of(n)))
     legend = "".join(painted(f" {label} ", colour) for label, colour in colours.legend)
-    print(text.replace("\n", f"  {legend}\n", 1), end="")
+    print_coloured(text.replace("\n", f"  {legend}\n", 1))

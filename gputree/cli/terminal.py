@@ -30,6 +30,11 @@ def guarded(stream: IO[str]) -> Any:
     return _Terminal(stream) if stream.isatty() else stream
 
 
+def print_coloured(text: str) -> None:
+    """Past the guard, so any data in `text` must be printable already."""
+    getattr(sys.stdout, "_stream", sys.stdout).write(text)
+
+
 def printable(text: object) -> str:
     """On one line, and with no character that a terminal would obey."""
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in str(text))

@@ -80,13 +80,17 @@ def _scores(
         index = stability_index(tables[0], segments) if lines else math.nan
         lines.append(line | {"Stability index": _decimals(index, 3)} if len(names) > 1 else line)
 
-    notes = [
-        f"An event is a row with {words.event}. KS is the widest gap between the shares of events "
-        "and of other rows above some probability."
-    ] * bool(words.classes) + [
-        f"The stability index (PSI) compares the segments' shares with those in {names[0]}. By "
-        "convention, under 0.1 is stable and over 0.25 is a large shift."
-    ] * (len(names) > 1)
+    notes = []
+    if words.classes:
+        notes.append(
+            f"An event is a row with {words.event}. KS is the widest gap between the shares of "
+            "events and of other rows above some probability."
+        )
+    if len(names) > 1:
+        notes.append(
+            f"The stability index (PSI) compares the segments' shares with those in {names[0]}. "
+            "By convention, under 0.1 is stable and over 0.25 is a large shift."
+        )
     if len(set(words.model.class_factors)) > 1:
         notes.append(
             "The model was trained with class weights, so its probabilities are not rates."

@@ -1,0 +1,141 @@
+"""The HTML report: its figures against other libraries, and its layout in a browser."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+from html import unescape
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from sklearn import metrics
+
+import gputree
+from gputree import DecisionTreeClassifier, report
+from gputree.export.facts import percent
+from tests.support.kernel_sets import skip_outside_ci
+
+MARKUP = '</td><img src=x onerror="document.body.id=1">&amp;'
+PROBE = """<script>
+const all = selector => [...document.querySelectorAll(selector)];
+const boxes = () => all(".box").map(box => box.getBoundingClientRect());
+const meet = (a, b) => a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
+addEventListener("load", () => document.body.textContent = JSON.stringify({
+  changed: document.body.id,
+  images: document.images.length,
+  sideways: document.documentElement.scrollWidth > innerWidth,
+  spilt: all(".box, td").filter(cell => cell.scrollWidth > cell.clientWidth + 1).length,
+  overlaps: boxes().filter((a, i) => boxes().slice(0, i).some(b => meet(a, b))).length,
+  nodes: boxes().length + all(".outline span").length,
+  segments: all("#segments tbody tr").length,
+  lines: all("polyline").filter(line => line.getBBox().width > 250).length,
+  columns: all("#columns td:first-child").map(cell => cell.textContent),
+  heading: all("h1")[0].textContent,
+}));
+</script>"""
+
+
+def cells(html, section):
+    """The text of each cell in each row of a section's table, below its header."""
+    body = re.search(f'id="{section}".*?<tbody>(.*?)</tbody>', html, re.S)[1]
+    return [
+        [unescape(re.sub("<.*?>", "", cell)) for cell in re.findall("<td.*?>(.*?)</td>", row)]
+        for row in body.splitlines()
+    ]
+
+
+def test_figures_equal_those_of_pandas_scipy_and_scikit_learn(loans, tmp_path):
+    model = DecisionTreeClassifier(max_depth=3, min_samples_leaf=30).fit(*loans[0])
+    html = report(model, dict(zip(["train", "june"], loans, strict=True)), tmp_path / "r.html")
+    assert html == (tmp_path / "r.html").read_text("utf-8")
+    segments, shares = {int(row[0]): row[2:] for row in cells(html, "segments")}, []
+    for number, ((X, y), row) in enumerate(zip(loans, cells(html, "scores"), strict=True)):
+        chance, event = model.predict_proba(X)[:, 1], y == "yes"
+        auc, ks = (
+            metrics.roc_auc_score(event, chance),
+            stats.ks_2samp(chance[event], chance[~event]),
+        )
+        assert row[1:5] == [
+            "1,000",
+            str(event.sum()),
+            percent(event.mean()),
+            percent(chance.mean()),
+        ]
+        assert row[5:8] == [f"{figure:.3f}" for figure in (auc, 2 * auc - 1, ks.statistic)]
+        for leaf, own in event.groupby(model.apply(X)):
+            assert segments[leaf][6 * number :][:4] == [
+                *(str(len(own)), percent(len(own) / 1000), str(own.sum()), percent(own.mean()))
+            ]
+        shares.append(pd.Series(model.apply(X)).value_counts(normalize=True).sort_index())
+    assert row[8] == f"{stats.entropy(*shares) + stats.entropy(*shares[::-1]):.3f}"
+
+    # The last line drawn is June's ROC curve, in a square of 296 pixels.
+    points = re.findall('points="(.*?)"', html)[-1].replace(" ", ",").split(",")
+    x, y = np.reshape(points, (-1, 2)).astype(float).T
+    assert np.trapezoid((y[0] - y) / 296, x / 296) == pytest.approx(auc, abs=0.002)
+    importances = {row[0]: row[1] for row in cells(html, "columns")}
+    assert importances == dict(zip(X, map(percent, model.feature_importances_), strict=True))
+
+
+def test_a_weighted_regression_by_an_ensemble(loans):
+    X, y = loans[0][0].drop(columns="score"), loans[0][0].score
+    model, weight = gputree.GradientBoostingRegressor(n_estimators=5).fit(X, y), X.age
+    html = report(model, (X, y, weight))
+    r2 = metrics.r2_score(y, model.predict(X), sample_weight=weight)
+    assert cells(html, "scores")[0][4] == f"{r2:.3f}"
+    assert [row[0] for row in cells(html, "segments")] == list(map(str, range(1, 11)))
+    assert ">Decile<" in html and ">ROC<" not in html and ">The tree<" not in html
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", [n for n in gputree.__all__ if n.endswith(("ifier", "essor"))])
+@pytest.mark.parametrize("y", [[0, 0, 0, 0], [0, 0, 1, 1], [0, 1, 2, -2]], ids=str)
+def test_degenerate_tables_leave_dashes(name, y):
+    X, model = np.arange(4.0)[:, None], getattr(gputree, name)()
+    model.set_params(**{"n_estimators": 2} if hasattr(model, "n_estimators") else {}).fit(X, y)
+    html = report(model, {"all": (X, y), "one": (X[:1], y[:1])})
+    assert not re.search(r"\b(nan|inf)\b", html)
+    assert "nan" not in gputree.explain(model, X)[0]["text"]
+
+
+def test_refusals_name_the_table(loans):
+    model, (X, y) = DecisionTreeClassifier(max_depth=1).fit(*loans[0]), loans[1]
+    with pytest.raises(ValueError, match="in june: X has 1000 rows, but y has 5"):
+        report(model, {"may": (X, y), "june": (X, y[:5])})
+    with pytest.raises(TypeError, match="tables must be like"):
+        report(model, X, y)
+
+
+@pytest.mark.parametrize("n_leaves", [12, 150])
+def test_a_browser_lays_it_out_and_keeps_text_as_text(loans, n_leaves, tmp_path):
+    if not (browser := shutil.which("chromium")):
+        skip_outside_ci("needs Chromium")
+    X = loans[0][0].rename(columns={"score": MARKUP, "age": "年龄" * 30})
+    X = X.assign(purpose=X.purpose + MARKUP)
+    y = (X[MARKUP] + 50 * (X.purpose < "c") + 150 * (X.index % 2) > 750).map(
+        {True: MARKUP, False: "-"}
+    )
+    model = DecisionTreeClassifier(max_leaf_nodes=n_leaves, max_depth=5 if n_leaves < 20 else None)
+    html = report(model.fit(X, y.rename(MARKUP)), dict.fromkeys([MARKUP, "b", "c"], (X, y)))
+    assert not re.search("<(script|link|img)|https?:", html)
+
+    # Without the policy that forbids scripts, so that the probe runs, and so would any other.
+    page = tmp_path / "report.html"
+    page.write_text(re.sub("<meta http-equiv.*", PROBE, html), "utf-8")
+    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking "
+    flags += "disable-component-update disable-sync dump-dom window-size=1280,800"
+    flags += " no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
+    line = [browser, *(f"--{flag}" for flag in flags.split()), f"--user-data-dir={tmp_path / 'u'}"]
+    dom = subprocess.run(
+        [*line, page.as_uri()], capture_output=True, check=True, timeout=300
+    ).stdout
+    found = json.loads(unescape(re.search("<body.*?>(.*)</body>", dom.decode(), re.S)[1]))
+    assert sorted(found.pop("columns")) == sorted(X.columns)
+    assert found.pop("heading").startswith(f"Rate of {MARKUP} = ")
+    assert found == {
+        **{"changed": "", "images": 0, "sideways": False, "spilt": 0, "overlaps": 0},
+        **{"nodes": 2 * n_leaves - 1, "segments": n_leaves, "lines": 6},
+    }

@@ -1,0 +1,91 @@
+"""The commands that describe a model: show, report and explain."""
+
+import json
+import re
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import gputree
+
+
+@pytest.fixture
+def model(command, loans):
+    command("train", "loans.csv", "--target", "late", "--max-depth", 3, "--out", "m.json")
+    return gputree.load("m.json")
+
+
+@pytest.fixture
+def rows(loans):
+    X = pd.DataFrame(loans).drop(columns="id")
+    return X, X.pop("late")
+
+
+def test_show_gives_rates_and_colours_them_only_on_a_terminal(command, model, monkeypatch):
+    text = command("show", "m.json").out
+    assert text.endswith(gputree.export_text(model, rates=True)) and "or missing" not in text
+    assert command("show", "m.json", "--rules").out == gputree.export_rules(model, rates=True)
+    assert "or missing" in command("show", "m.json", "--missing", "all").out
+    assert (
+        "late = paid"
+        in command("show", "m.json", "--class-names", "paid, x", "--positive", "no").out
+    )
+
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.delenv("NO_COLOR", raising=False)
+    coloured = command("show", "m.json").out
+    assert len(set(re.findall("\x1b\\[[\\d;]+m", coloured))) > 3
+    assert re.sub("\x1b\\[[\\d;]+m", "", coloured).splitlines()[3:] == text.splitlines()[3:]
+
+
+def test_the_positive_class_of_training_is_kept(command, loans):
+    train = "train", "loans.csv", "--target", "late", "--out", "m.json", "--positive"
+    assert "not one of the classes: 'no', 'yes'" in command(*train, "late", fails=True).err
+    assert not Path("m.json").exists()
+    assert "Rate of late = no" in command(*train, "No").out
+    assert "Rate of late = no" in command("export", "m.json", "--format", "html").out
+    assert "Rate of late = yes" in command("show", "m.json", "--positive", "yes").out
+
+
+def test_the_picture_takes_the_options_of_plot_tree(command, refusal, model):
+    image = pytest.importorskip("matplotlib.image")
+    flags = "--figsize 8x4.5 --max-leaves 3 --node-ids --no-filled --precision 1 --impurity"
+    command("show", "m.json", "--picture", "a.png", *flags.split())
+    options = {"max_leaves": 3, "node_ids": True, "filled": False, "precision": 1, "impurity": True}
+    gputree.plot_tree(model, path="b.png", figsize=(8, 4.5), **options)
+    assert Path("a.png").read_bytes() == Path("b.png").read_bytes()
+    assert image.imread("a.png").shape[:2] == (675, 1200)
+    assert "--node-ids applies to a --picture" in refusal("show", "m.json", "--node-ids")
+
+
+def test_the_report_is_that_of_python(command, refusal, model, rows):
+    (X, y), lines = rows, Path("loans.csv").read_text().splitlines(keepends=True)
+    Path("june.csv").write_text("".join(lines[:101]))
+    command("report", "m.json", "loans.csv", Path("june.csv").resolve(), "--out", "r.html")
+    html = Path("r.html").read_text("utf-8")
+    assert html == gputree.report(model, {"loans.csv": rows, "june.csv": (X[:100], y[:100])})
+    assert "left out" in html
+
+    command("report", "m.json", "loans.csv", "--weight", "age", "--out", "segments.csv")
+    expected = pd.DataFrame(gputree.segment_table(model, X, y, X.age))
+    found = pd.read_csv("segments.csv").drop(columns="file")
+    pd.testing.assert_frame_equal(found, expected, check_dtype=False)
+    assert "given twice" in refusal("report", "m.json", "june.csv", "june.csv")
+    assert "in .html for the report" in refusal("report", "m.json", "june.csv", "--out", "r.pdf")
+
+
+def test_explain_counts_rows_from_one(command, refusal, model, rows):
+    (expected,) = gputree.explain(model, rows[0][399:])
+    line = "explain", "m.json", "loans.csv", "--row"
+    assert command(*line, 400).out == f"Row 400. {expected['text']}"
+    assert json.loads(command(*line, 400, "--json").out) == {"row": 400, **expected}
+    assert "has 400 rows, so no row 401" in refusal(*line, 401)
+
+
+def test_the_demo_overwrites_no_file(command, refusal):
+    Path("test.csv").write_text("mine")
+    assert "test.csv exists already" in refusal("demo", "--write", ".")
+    assert [path.read_text() for path in Path().iterdir()] == ["mine"]
