@@ -7,6 +7,7 @@ import numpy as np
 
 from gputree.backends.arrays import Array
 from gputree.data.fixed_point import Extent
+from gputree.data.level_blocks import BlockSchema, whole_schema
 from gputree.data.outcomes import (
     class_weights,
     read_labels,
@@ -110,7 +111,8 @@ class Dataset:
 
     @classmethod
     def encode(cls, raw: RawTable, schema: Schema, outcomes: Outcomes) -> "Dataset":
-        table = Table.encode(raw, schema)
+        table = Table.encode(raw, whole_schema(schema))
+        table = schema.split(table) if isinstance(schema, BlockSchema) else table
         return cls(table if outcomes.kept is None else table.take(outcomes.kept), outcomes)
 
     def take(self, rows: np.ndarray) -> "Dataset":

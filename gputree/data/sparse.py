@@ -46,7 +46,7 @@ class SparseCells:
 
     def with_columns(self, columns: dict[int, Any]) -> "SparseCells":
         """A copy in which the column at each key is the result of calling its value."""
-        order = np.arange(self.shape[1])
+        order = np.arange(max(self.shape[1], max(columns, default=0) + 1))
         order[list(columns)] = self.shape[1] + np.arange(len(columns))
         added = [csc_array(column()[:, None]) for column in columns.values()]
         return SparseCells(hstack([self._by_column, *added], "csc")[:, order])

@@ -11,7 +11,9 @@ import numpy as np
 from gputree.backends.contract.kernels import Kernels
 from gputree.backends.contract.statistics import Layout
 from gputree.data.bins import Bins
+from gputree.data.case_weights import case_weights, weight_moments
 from gputree.data.fixed_point import Extent, Scales
+from gputree.data.level_blocks import BlockSchema
 from gputree.data.outcomes import class_weights
 from gputree.data.placement import place
 from gputree.data.sampling import sample_level
@@ -108,7 +110,9 @@ class Surveyed:
             Recipe(number, checksum, schema, self.labelling, n_rows, first_row)
             for number, (checksum, n_rows, first_row) in enumerate(found, 1)
         ]
-        sample = None if self.sample is None else self.sample.block()
+        # The size of the sample depends on the number of columns, which blocks of levels change.
+        fits = not isinstance(schema, BlockSchema)
+        sample = self.sample.block() if self.sample is not None and fits else None
         return PartsSource(batches, choice, recipes, survey.target, survey.extent, sample)
 
 
@@ -145,6 +149,13 @@ class PartsSource:
     def scales(self) -> Scales:
         extent = self._extent or self._look_over()[0]
         return Scales.of(extent, 0 if self.classes is None else len(self.classes))
+
+    @cached_property
+    def case_weights(self) -> np.ndarray:
+        if not self.scales.layout.weighted:
+            return np.ones(1)
+        extent = self._extent or self._look_over()[0]
+        return case_weights(reduce(add, self._scan(_weight_moments, extent)), extent)
 
     @cached_property
     def kernels(self) -> Kernels:
@@ -231,6 +242,10 @@ def _survey(batch: Batch, *arguments: Any) -> BatchSurvey:
 def _extent_and_sample(batch: Batch, recipe: Recipe, n_all_rows: int) -> tuple[Extent, np.ndarray]:
     dataset = recipe.read(batch)
     return dataset.outcomes.extent(), sample_of(dataset.table, recipe.first_row, n_all_rows)
+
+
+def _weight_moments(batch: Batch, recipe: Recipe, whole: Extent) -> np.ndarray:
+    return weight_moments(recipe.read(batch).outcomes, whole)
 
 
 def _tally(

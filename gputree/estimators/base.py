@@ -18,6 +18,7 @@ from gputree.backends.arrays import Array
 from gputree.backends.contract.kernels import Kernels
 from gputree.data.columns import NamedColumns
 from gputree.data.frames import on_host
+from gputree.data.level_blocks import joined
 from gputree.data.outcomes import read_labels, read_vector, read_weights
 from gputree.data.placement import library_of, to_gpu, to_host
 from gputree.data.raw import check_columns, positions_of, read_table
@@ -117,6 +118,10 @@ class TreeEstimator(BaseEstimator):
         """The tree method that runs on a table in memory."""
         return "hist" if self.tree_method == "auto" else self.tree_method
 
+    def _blocks_levels(self) -> bool:
+        """Whether a binned method tells more than `max_bins` categories apart."""
+        return False
+
     def _check_parameters(self) -> None:
         check_parameters(self, self._rules)
 
@@ -146,13 +151,14 @@ class TreeEstimator(BaseEstimator):
             classifies=self._classifies,
             n_trees=getattr(self, "n_estimators", 1),
             keeps_scores=self._keeps_scores,
+            blocks_levels=self._blocks_levels(),
             method_in_memory=self._method,
             why_not_in_parts=self._why_not_in_parts,
         )
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, X_val: Any, y_val: Any) -> Self:
         with open_rows(self._needs(), X, y, sample_weight, X_val, y_val) as rows:
-            model = self._train(rows.training, rows.validation, rows.method)
+            model = joined(self._train(rows.training, rows.validation, rows.method))
             if rows.class_factors is not None:
                 model = replace(model, class_factors=tuple(rows.class_factors.tolist()))
             self._adopt(model)

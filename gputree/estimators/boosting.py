@@ -14,7 +14,14 @@ from gputree.estimators.base import Classifier, Regressor
 from gputree.estimators.ensemble import ENSEMBLE_RULES, Ensemble
 from gputree.estimators.parameters import NONE, Rule, number, one_of, whole
 from gputree.estimators.progress import progress
-from gputree.estimators.settings import feature_count, monotone_directions, row_count, seed_of
+from gputree.estimators.settings import (
+    LevelSettings,
+    feature_count,
+    monotone_directions,
+    row_count,
+    seed_of,
+    tried_columns,
+)
 from gputree.model import Model
 from gputree.rows.source import RowSource
 
@@ -25,6 +32,7 @@ _AMOUNTS = (
     "l2_regularization",
     "category_smoothing",
 )
+BOOSTING_LEVELS = LevelSettings(category_penalty=0.8, min_samples_category=5)
 BOOSTING_RULES = {
     **ENSEMBLE_RULES,
     **dict.fromkeys((*_AMOUNTS, "tol"), number("[0, inf)")),
@@ -89,12 +97,15 @@ class GradientBoosting(Ensemble):
 
     def _tree_settings(self, source: RowSource) -> NewtonSettings:
         tree_features = feature_count(float(self.colsample_bytree), len(source.schema.columns))
+        levels = BOOSTING_LEVELS.as_given(self, source)
         return NewtonSettings(
+            category_penalty=levels.category_penalty,
+            min_samples_category=levels.min_samples_category,
             max_depth=self.max_depth,
             max_leaf_nodes=self.max_leaf_nodes,
             min_samples_leaf=row_count(self.min_samples_leaf, source.n_rows),
             tree_features=tree_features,
-            node_features=feature_count(self.max_features, tree_features),
+            node_features=tried_columns(self.max_features, source.schema, tree_features),
             monotone=monotone_directions(self.monotonic_cst, source.schema, source.classes),
             **{name: float(getattr(self, name)) for name in _AMOUNTS},
         )
@@ -115,6 +126,7 @@ class GradientBoostingClassifier(Classifier, GradientBoosting):
     min_split_gain: the least gain of a split, in LightGBM's and XGBoost's units.
     l1_regularization, l2_regularization: penalties on the leaf values.
     category_smoothing: hessian added to each category when they are ordered for a split.
+    category_penalty, min_samples_category: as in `DecisionTreeClassifier`; None is 0.8 and 5.
     subsample, colsample_bytree, max_features: the rows of a round, the columns of a tree, and
         those of the tree's columns that a node tries.
     n_iter_no_change, tol: stop after so many rounds that do not lower the validation loss by more
@@ -149,6 +161,8 @@ class GradientBoostingClassifier(Classifier, GradientBoosting):
         validation_fraction: float = 0.1,
         monotonic_cst: Any = None,
         random_state: Any = None,
+        category_penalty: float | None = None,
+        min_samples_category: int | None = None,
         tree_method: str = "auto",
         max_bins: int = 255,
         categorical_features: Any = None,
@@ -215,6 +229,8 @@ class GradientBoostingRegressor(Regressor, GradientBoosting):
         validation_fraction: float = 0.1,
         monotonic_cst: Any = None,
         random_state: Any = None,
+        category_penalty: float | None = None,
+        min_samples_category: int | None = None,
         tree_method: str = "auto",
         max_bins: int = 255,
         categorical_features: Any = None,

@@ -3,12 +3,13 @@
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
 
-from gputree.estimators.auto_tree import grow_auto
+from gputree.estimators.auto_tree import AUTO_LEVELS, grow_auto
 from gputree.estimators.base import Classifier, Regressor
 from gputree.estimators.parameters import RULES, Rule, one_of
-from gputree.estimators.settings import feature_count, tree_settings
+from gputree.estimators.settings import LevelSettings, feature_count, tree_settings
 from gputree.estimators.single_tree import SingleTree
 from gputree.growth.cart import TreeSettings, grow_cart
+from gputree.growth.controller import Grown
 from gputree.model import Tree
 from gputree.rows.source import RowSource
 
@@ -26,17 +27,20 @@ class Cart(SingleTree):
         """The number of columns that a node tries."""
         return feature_count(self.max_features, len(self._fitted().model.schema.columns))
 
+    def _blocks_levels(self) -> bool:
+        return self.pruning == "auto"
+
     def _grow(
         self, source: RowSource, method: str, seed: int, on_split: Callable[[int], None]
     ) -> Tree:
-        def grow(rows: RowSource, settings: TreeSettings) -> Tree:
+        def grow(rows: RowSource, settings: TreeSettings) -> Grown:
             store = rows.store(method, self.max_bins, settings.feature_share(rows.schema))
-            return grow_cart(store, rows.schema, rows.scales, settings, seed, on_split).tree
+            return grow_cart(store, rows.schema, rows.scales, settings, seed, on_split)
 
-        given = tree_settings(self, source)
-        if self.pruning == "auto":
-            return grow_auto(grow, source, given, sets_leaf_size=self.min_samples_leaf == 1)
-        return grow(source, given)
+        if self.pruning != "auto":
+            return grow(source, tree_settings(self, source, LevelSettings())).tree
+        given = tree_settings(self, source, AUTO_LEVELS)
+        return grow_auto(grow, source, given, sets_leaf_size=self.min_samples_leaf == 1)
 
 
 class DecisionTreeClassifier(Classifier, Cart):
@@ -51,6 +55,10 @@ class DecisionTreeClassifier(Classifier, Cart):
     validation_fraction: the rows held out for "reduced_error" when `fit` gets no `X_val`.
     n_folds: with so many folds "cost_complexity" picks its strength when `fit` gets no `X_val`.
     confidence: the level of "pessimistic" pruning; lower prunes more.
+    category_penalty: what a test of categories pays for each level, in multiples of what one
+        meaningless cut gains. None is 1 under "auto" pruning and otherwise 0.
+    min_samples_category: where a node holds over 10 levels, those with fewer rows stay together.
+        None is 5 under "auto" pruning and otherwise 1.
     tree_method: "hist", "approx", "exact", "sliq", "sprint", or "auto", which is exact up to two
         million cells.
     max_bins: the bins per column of "hist" and "approx".
@@ -84,6 +92,8 @@ class DecisionTreeClassifier(Classifier, Cart):
         validation_fraction: float = 0.2,
         n_folds: int = 5,
         confidence: float = 0.05,
+        category_penalty: float | None = None,
+        min_samples_category: int | None = None,
         tree_method: str = "auto",
         max_bins: int = 255,
         categorical_features: Any = None,
@@ -118,6 +128,8 @@ class DecisionTreeRegressor(Regressor, Cart):
         pruning: str | None = None,
         validation_fraction: float = 0.2,
         n_folds: int = 5,
+        category_penalty: float | None = None,
+        min_samples_category: int | None = None,
         tree_method: str = "auto",
         max_bins: int = 255,
         categorical_features: Any = None,

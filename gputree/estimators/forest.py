@@ -20,11 +20,12 @@ from gputree.estimators.cart import (
 from gputree.estimators.ensemble import ENSEMBLE_RULES, Ensemble
 from gputree.estimators.parameters import FLAG, NONE, Rule, fraction, is_whole, whole
 from gputree.estimators.progress import progress
-from gputree.estimators.settings import seed_of, tree_settings
+from gputree.estimators.settings import LevelSettings, seed_of, tree_settings
 from gputree.model import Model
 from gputree.pruning.cost_complexity import prune_at
 from gputree.rows.source import RowSource, TableSource
 
+FOREST_LEVELS = LevelSettings(category_penalty=1.0, min_samples_category=3)
 FOREST_RULES = {
     **ENSEMBLE_RULES,
     "bootstrap": FLAG,
@@ -63,9 +64,10 @@ class RandomForest(Ensemble):
             raise ValueError("a forest has no use for X_val: oob_score=True validates it")
         table, n_trees = source.whole_table(), int(self.n_estimators)
         n_draws = self._n_draws(source.n_rows)
-        settings = ForestSettings(
-            tree_settings(self, source), n_trees, n_draws, method, self.max_bins
-        )
+        tree = tree_settings(self, source, FOREST_LEVELS)
+        # A row that is drawn several times is still one case.
+        tree = replace(tree, level_charge=tree.level_charge * (1 + (n_draws or 0) / source.n_rows))
+        settings = ForestSettings(tree, n_trees, n_draws, method, self.max_bins)
         forest = Forest(table, settings, seed_of(self.random_state))
         with progress(bool(self.verbose), "trees", n_trees) as on_tree:
             trees = forest.grow(on_tree)
@@ -136,6 +138,8 @@ class RandomForestClassifier(Classifier, RandomForest):
         ccp_alpha: float = 0.0,
         max_samples: int | float | None = None,
         monotonic_cst: Any = None,
+        category_penalty: float | None = None,
+        min_samples_category: int | None = None,
         tree_method: str = "auto",
         max_bins: int = 255,
         categorical_features: Any = None,
@@ -171,6 +175,8 @@ class RandomForestRegressor(Regressor, RandomForest):
         ccp_alpha: float = 0.0,
         max_samples: int | float | None = None,
         monotonic_cst: Any = None,
+        category_penalty: float | None = None,
+        min_samples_category: int | None = None,
         tree_method: str = "auto",
         max_bins: int = 255,
         categorical_features: Any = None,

@@ -66,6 +66,7 @@ CHECKED_WITH_THE_DATA = Rule(lambda value: True, "")
 
 RULES: dict[str, Rule] = {
     "categorical_features": CHECKED_WITH_THE_DATA,
+    "category_penalty": number("[0, 1e6]") | NONE,
     "ccp_alpha": number("[0, inf)"),
     "class_weight": one_of(None, "balanced")
     | Rule(lambda value: isinstance(value, Mapping), "a dict from class to weight"),
@@ -81,6 +82,7 @@ RULES: dict[str, Rule] = {
     "max_features": whole(1) | fraction("(0, 1]") | one_of("sqrt", "log2", None),
     "max_leaf_nodes": whole(2) | NONE,
     "min_impurity_decrease": number("[0, inf)"),
+    "min_samples_category": whole(1) | NONE,
     "min_samples_leaf": whole(1) | fraction("(0, 1)"),
     "min_samples_split": whole(2) | fraction("(0, 1]"),
     "min_weight_fraction_leaf": number("[0, 0.5]"),

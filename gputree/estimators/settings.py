@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.utils import check_random_state
 
-from gputree.backends.contract.statistics import Criterion
+from gputree.backends.contract.statistics import FREE_LEVELS, Criterion
+from gputree.data.level_blocks import whole_schema
 from gputree.estimators.parameters import is_whole
 from gputree.growth.cart import TreeSettings
 from gputree.model import Schema
@@ -22,8 +23,28 @@ CRITERIA = {
 }
 
 
-def tree_settings(estimator: Any, source: RowSource) -> TreeSettings:
-    n_rows = source.n_rows
+class LevelSettings(NamedTuple):
+    """The parameters of the same names. The defaults turn both off."""
+
+    category_penalty: float = 0.0
+    min_samples_category: int = 1
+
+    def as_given(self, estimator: Any, source: RowSource) -> "LevelSettings":
+        """The estimator's own, with these in place of None."""
+        penalty, rows = estimator.category_penalty, estimator.min_samples_category
+        if not source.schema.has_categories or not any(
+            column.categorical and len(column.levels) >= FREE_LEVELS
+            for column in source.schema.columns
+        ):
+            return LevelSettings()
+        return LevelSettings(
+            self.category_penalty if penalty is None else float(penalty),
+            self.min_samples_category if rows is None else row_count(rows, source.n_rows),
+        )
+
+
+def tree_settings(estimator: Any, source: RowSource, usual: LevelSettings) -> TreeSettings:
+    n_rows, (penalty, level_rows) = source.n_rows, usual.as_given(estimator, source)
     return TreeSettings(
         criterion=CRITERIA[estimator.criterion],
         max_depth=estimator.max_depth,
@@ -33,8 +54,10 @@ def tree_settings(estimator: Any, source: RowSource) -> TreeSettings:
         min_weight_fraction_leaf=float(estimator.min_weight_fraction_leaf),
         min_impurity_decrease=float(estimator.min_impurity_decrease),
         purity_threshold=float(getattr(estimator, "purity_threshold", 1.0)),
-        max_features=feature_count(estimator.max_features, len(source.schema.columns)),
+        max_features=tried_columns(estimator.max_features, source.schema),
         monotone=monotone_directions(estimator.monotonic_cst, source.schema, source.classes),
+        min_samples_category=level_rows,
+        level_charge=penalty and penalty * float(source.case_weights.max()),
     )
 
 
@@ -59,12 +82,21 @@ def feature_count(max_features: Any, n_features: int) -> int:
     return max(1, int(max_features * n_features))
 
 
+def tried_columns(max_features: Any, schema: Schema, n_offered: int | None = None) -> int:
+    """Where categories come in blocks, the same share of the columns as without."""
+    n_columns, n_whole = len(schema.columns), len(whole_schema(schema).columns)
+    n_offered = n_offered or n_columns
+    n_own = max(1, n_offered * n_whole // n_columns)
+    return -(-feature_count(max_features, n_own) * n_offered // n_own)
+
+
 def monotone_directions(
     monotonic_cst: Any, schema: Schema, classes: np.ndarray | None
 ) -> np.ndarray | None:
     """From one of -1, 0 and 1 per column, or a dict of them by column name."""
     if monotonic_cst is None:
         return None
+    n_columns, schema = len(schema.columns), whole_schema(schema)
     if classes is not None and len(classes) > 2:
         raise ValueError("monotonic_cst is not supported with multiclass classification")
     if isinstance(monotonic_cst, Mapping):
@@ -83,4 +115,6 @@ def monotone_directions(
             raise ValueError(
                 f"monotonic_cst constrains {column.name!r}, whose values have no order"
             )
-    return directions.astype(np.int64) if directions.any() else None
+    if not directions.any():
+        return None
+    return np.pad(directions.astype(np.int64), (0, n_columns - len(directions)))

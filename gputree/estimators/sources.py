@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from gputree.backends.contract.kernels import Kernels
 from gputree.backends.select import Work
 from gputree.data.dataset import Dataset, Outcomes
+from gputree.data.level_blocks import in_blocks, whole_schema
 from gputree.data.placement import gpu_context
 from gputree.data.raw import RawTable, check_columns, read_table
 from gputree.data.survey import table_schema
@@ -17,11 +19,11 @@ from gputree.distributed.slices import slices_of
 from gputree.distributed.source import BatchSource, PartsSource, Surveyed
 from gputree.distributed.stream import Stream
 from gputree.estimators.lazy import in_memory, is_dask
-from gputree.model import Model
+from gputree.model import Model, Schema
 from gputree.rows.source import BINNED_METHODS, RowSource, TableSource
 
 MEMORY_LIMIT = 1 << 30
-MAX_EXACT_LEVELS = 4096  # categories per column that the exact methods tell apart
+MAX_LEVELS = 4096  # categories per column that are told apart, exactly or in blocks
 
 
 class Needs(NamedTuple):
@@ -37,8 +39,17 @@ class Needs(NamedTuple):
     classifies: bool
     n_trees: int
     keeps_scores: bool  # for each row and output, as boosting does
+    blocks_levels: bool  # or else a binned method pools all but `max_bins` categories
     method_in_memory: Callable[[int], str]  # from the number of cells
     why_not_in_parts: Callable[[], str | None]
+
+    def schema(self, with_levels: Callable[[int], Schema], method: str) -> Schema:
+        """`with_levels` gives the table's schema under a limit on each column's categories."""
+        if method not in BINNED_METHODS:
+            return with_levels(MAX_LEVELS)
+        if self.blocks_levels:
+            return in_blocks(with_levels(MAX_LEVELS))
+        return with_levels(self.max_bins)
 
     def choice(
         self, n_rows: int, n_features: int, n_classes: int, gpu: int | None = None
@@ -89,7 +100,7 @@ def validation_source(
     X_val, y_val = in_memory(X_val, y_val)
     try:
         raw = read_table(X_val)
-        check_columns(raw.given_names, raw.n_features, training.schema)
+        check_columns(raw.given_names, raw.n_features, whole_schema(training.schema))
         outcomes = Outcomes.read(y_val, None, raw.n_rows, training.classes is not None)
         outcomes = outcomes.under(training.classes).reweighted(class_factors)
         if not len(outcomes.y):
@@ -110,8 +121,7 @@ def _table_source(
     if not n_rows:
         raise ValueError("every row's weight is zero: check sample_weight and class_weight")
     method = needs.method_in_memory(n_rows * raw.n_features)
-    max_levels = needs.max_bins if method in BINNED_METHODS else MAX_EXACT_LEVELS
-    schema = table_schema(raw, needs.categorical_features, outcomes, max_levels)
+    schema = needs.schema(partial(table_schema, raw, needs.categorical_features, outcomes), method)
     kernels = needs.choice(n_rows, raw.n_features, outcomes.n_classes, raw.gpu).select()
     source = TableSource(kernels, Dataset.encode(raw, schema, outcomes))
     if not needs.classifies:
@@ -139,7 +149,7 @@ def _rows_in_parts(
     found = Surveyed.for_training(
         batches, needs.classifies, needs.class_weight, needs.categorical_features
     )
-    schema, labelling = found.survey.schema(needs.max_bins), found.labelling
+    schema, labelling = needs.schema(found.survey.schema, "hist"), found.labelling
     n_classes = 0 if labelling.classes is None else len(labelling.classes)
     choice = needs.choice(found.survey.extent.n_rows, len(schema.columns), n_classes)
     source, factors = found.source(batches, choice, schema), labelling.class_factors
@@ -164,7 +174,9 @@ def _batches(X: Any, y: Any, sample_weight: Any, cleanup: ExitStack) -> BatchSou
 def _validation_parts(batches: BatchSource, training: PartsSource, found: Surveyed) -> PartsSource:
     try:
         surveyed = Surveyed.of(batches, found.labelling, None)
-        check_columns(surveyed.survey.names, surveyed.survey.n_features, training.schema)
+        check_columns(
+            surveyed.survey.names, surveyed.survey.n_features, whole_schema(training.schema)
+        )
     except (ValueError, TypeError) as error:
         raise type(error)(f"in the validation rows: {error}") from error
     return surveyed.source(batches, training.choice, training.schema)

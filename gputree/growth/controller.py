@@ -50,6 +50,7 @@ class Splitter(Protocol):
 class Grown(NamedTuple):
     tree: Tree
     nodes: np.ndarray  # the store's number for each node of the tree
+    gain: np.ndarray  # of each node's test, as the splitter saw it
 
 
 @dataclass
@@ -152,4 +153,5 @@ class Controller:
         nodes = self.table.breadth_first()
         del self.table.left  # as large as the model, and of no more use
         summary = self.measure.summarise(self.table, nodes)
-        return Grown(self.splitter.finish(self.table.coded(nodes), summary), nodes)
+        tree = self.splitter.finish(self.table.coded(nodes), summary)
+        return Grown(tree, nodes, self.table.gain[nodes])

@@ -2,6 +2,8 @@
 
 A test's evidence is the loss that it removes, in units of the noise: about 1 for a test that was
 picked in advance and means nothing. Logarithms are the project's own, as they shape the model.
+
+`earned` is, for each test, the share of its evidence that is left once its search is paid for.
 """
 
 import numpy as np
@@ -15,7 +17,7 @@ PRICE = 1.3  # of a test, times ln(rows)
 EXTRA_CLASS_PRICE = 2.0  # each class beyond the second is one more rate to fit
 
 
-def prune_classes(tree: Tree, case_weights: np.ndarray) -> Tree:
+def prune_classes(tree: Tree, earned: np.ndarray, case_weights: np.ndarray) -> Tree:
     """By the likelihood ratio. `case_weights` is the weight that counts as one case, by class."""
     shares = tree.value if tree.observed is None else tree.observed
     cases = (shares * tree.weight[:, None] / case_weights).T
@@ -23,11 +25,11 @@ def prune_classes(tree: Tree, case_weights: np.ndarray) -> Tree:
     deviance = -2 * sum_in_order(cases * _ln(np.where(held, cases / sum_in_order(cases), 1.0)))
     left, right = _children(tree)
     price = PRICE * _ln_rows(tree) + EXTRA_CLASS_PRICE * (held.sum(axis=0) - 2)
-    return _keep_what_pays(tree, deviance - (deviance[left] + deviance[right]) - price)
+    return _keep_what_pays(tree, earned * (deviance - (deviance[left] + deviance[right])) - price)
 
 
 def prune_amounts(
-    tree: Tree, case_weight: float, price: float = PRICE, cautious: bool = True
+    tree: Tree, earned: np.ndarray, case_weight: float, price: float = PRICE, cautious: bool = True
 ) -> Tree:
     """By the drop in squared error over the variance that is left in the two children.
 
@@ -43,7 +45,16 @@ def prune_amounts(
         variance = error / cases * tree.n_rows / np.maximum(tree.n_rows - 1, 1)
         welch = (cases[right] * variance[left] + cases[left] * variance[right]) / cases
         noise = np.maximum(noise, welch)
-    return _keep_what_pays(tree, error - remaining - price * _ln_rows(tree) * noise)
+    return _keep_what_pays(tree, earned * (error - remaining) - price * _ln_rows(tree) * noise)
+
+
+def earned_share(tree: Tree, charged_gain: np.ndarray) -> np.ndarray:
+    """`charged_gain` is each test's drop in weighted impurity, less any charge for its levels."""
+    left, right = _children(tree)
+    impurity = tree.weight * tree.impurity
+    gain = impurity - (impurity[left] + impurity[right])
+    charged = ~tree.is_leaf & np.isnan(tree.threshold) & (charged_gain < gain) & (gain > 0)
+    return np.divide(charged_gain, gain, out=np.ones(tree.n_nodes), where=charged)
 
 
 def _keep_what_pays(tree: Tree, profit: np.ndarray) -> Tree:

@@ -13,6 +13,7 @@ from gputree.backends.contract.kernels import Kernels
 from gputree.backends.contract.packed import pack
 from gputree.backends.contract.statistics import Layout, Targets
 from gputree.data.bins import Bins
+from gputree.data.case_weights import case_weights, weight_moments
 from gputree.data.dataset import Dataset
 from gputree.data.fixed_point import Extent, Scales
 from gputree.data.hashing import lots
@@ -51,6 +52,10 @@ class RowSource(Protocol):
     @property
     def device(self) -> str:
         """Where the rows have been worked on."""
+
+    @property
+    def case_weights(self) -> np.ndarray:
+        """The weight that counts as one case: one for each class, or one for all rows."""
 
     def store(self, method: str, max_bins: int, feature_share: float = 1.0) -> RowStore:
         """A store of these rows, ready for `begin`."""
@@ -112,6 +117,12 @@ class TableSource:
     @cached_property
     def scales(self) -> Scales:
         return Scales.of(self.extent, self.dataset.outcomes.n_classes)
+
+    @cached_property
+    def case_weights(self) -> np.ndarray:
+        if not self.scales.layout.weighted:
+            return np.ones(1)
+        return case_weights(weight_moments(self.dataset.outcomes, self.extent), self.extent)
 
     @cached_property
     def y(self) -> Array:

@@ -75,7 +75,7 @@ def test_rows_of_weight_zero_change_nothing(messy, case):
     model = fit(messy, case)
     expected, y = model.model_, getattr(messy, CASES[case][1])
     X = np.vstack([np.full((3, 4), 1e9), messy.X])
-    assert model.fit(X, np.append([9] * 3, y), np.arange(len(X)) >= 3).model_.same_as(expected)
+    assert model.fit(X, np.append(y[:3], y), np.arange(len(X)) >= 3).model_.same_as(expected)
 
 
 @pytest.mark.parametrize(

@@ -101,3 +101,9 @@ def test_a_constant_target_gives_one_leaf(make, n_rows):
 def test_it_is_for_cart_alone():
     with pytest.raises(ValueError, match="'pruning' parameter of C45Classifier"):
         C45Classifier(pruning="auto").fit([[0], [1]], [0, 1])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_class_weights_make_no_evidence(seed):
+    assert splits_of(classifier(class_weight="balanced").fit(*risks(seed=seed)))[0] == (0, 15.5)
+    assert classifier(class_weight={0: 1, 1: 30}).fit(*risks(seed=seed)).get_n_leaves() <= 3

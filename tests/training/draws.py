@@ -37,6 +37,7 @@ ESTIMATORS = {
 # Each is drawn now and then, for every estimator that takes it.
 OPTIONS = {
     "alpha": [0.25, 0.5],
+    "category_penalty": [0.0, 0.5],
     "category_smoothing": [0.0, 1.0],
     "ccp_alpha": [0.01, 0.1],
     "class_weight": ["balanced"],
@@ -50,6 +51,7 @@ OPTIONS = {
     "max_leaf_nodes": [2, 5, 12],
     "min_child_weight": [0.5, 2.0],
     "min_impurity_decrease": [0.02],
+    "min_samples_category": [1, 2],
     "min_samples_leaf": [2, 5],
     "min_samples_split": [4, 9],
     "min_split_gain": [0.5],

@@ -87,13 +87,14 @@ def cases():
         ("purity", "two", {"purity_threshold": 0.8, "min_samples_split": 12}),
         ("decrease", "four", {"min_impurity_decrease": 0.01}),
         ("alpha", "four", {"ccp_alpha": 0.02}),
+        ("auto", "four", {"pruning": "auto", "weights": "real"}),
         ("reduced-error", "four", {"pruning": "reduced_error"}),
         ("pessimistic", "four", {"pruning": "pessimistic"}),
         ("mdl", "two", {"pruning": "mdl"}),
         ("cost-complexity", "two", {"pruning": "cost_complexity", "n_folds": 2}),
     ]:
         add(f"cart-{name}", classifier, target, **{"max_depth": 4, **options})
-    for pruning in ("reduced_error", "cost_complexity"):
+    for pruning in ("auto", "reduced_error", "cost_complexity"):
         name = f"cart-real-{pruning.replace('_', '-')}"
         add(name, regressor, "real", pruning=pruning, n_folds=2, max_depth=4, tree_method="hist")
 

@@ -21,6 +21,7 @@ from gputree.rows.parts import summed
 from gputree.rows.source import RowSource
 
 MAX_SCORE = 1e153  # its square is finite
+NOISE_ROUNDS = 8  # between two measurements of the residuals' variance
 
 
 @dataclass(frozen=True)
@@ -80,6 +81,7 @@ class _Booster:
         # Bounds on the score of any row at all, which spare looking at the rows for a scale.
         self.reach = Interval(float(self.baseline.min()), float(self.baseline.max()))
         self._has_sketched = False
+        self._n_rounds, self._noise = 0, [0.0] * self.loss.n_scores
 
     def grow_round(self, seed: int) -> list[Tree]:
         """One tree for each score."""
@@ -91,6 +93,7 @@ class _Booster:
         steps = np.concatenate([tree.value[tree.is_leaf, 0] for tree in trees])
         lowest, highest = self.reach
         self.reach = Interval(lowest + float(steps.min()), highest + float(steps.max()))
+        self._n_rounds += 1
         return trees
 
     def _baseline(self) -> np.ndarray:
@@ -112,8 +115,10 @@ class _Booster:
             sketches = merge_columns(parts.map(TrainingState.sketch, max_bins), max_bins)
             self.store.bins = bins_from_sketches(schema, sketches, max_bins)
             parts.map(TrainingState.rebin, self.store.bins)
+        if settings.tree.category_penalty:
+            self._measure_noise(score, precision)
         tree, cells = grow_newton_tree(
-            self.store, schema, self.layout, precision, settings.tree, seed
+            self.store, schema, self.layout, precision, settings.tree, seed, self._noise[score]
         )
         steps = self._quantiles(tree, cells) if self.loss.kind == LossKind.QUANTILE else tree.value
         largest = float(np.abs(steps).max()) * settings.learning_rate
@@ -126,6 +131,16 @@ class _Booster:
         tree = replace(tree, value=steps * settings.learning_rate)
         parts.map(TrainingState.add_tree, score, tree, cells)
         return tree
+
+    def _measure_noise(self, score: int, precision: Precision) -> None:
+        """The squared gradients over the hessians. For classes it falls only by overfitting."""
+        if self._n_rounds and (self.loss.classifies or self._n_rounds % NOISE_ROUNDS):
+            return
+        bits = SUM_BITS - self.source.n_rows.bit_length()
+        scale = 2.0 ** (bits // 2 - precision.gradient_bits)
+        squares, hessians = summed(self.parts, TrainingState.gradient_moments, scale).tolist()
+        unit = scale * precision.gradient
+        self._noise[score] = squares / hessians / unit * precision.hessian / unit
 
     def _quantiles(self, tree: Tree, cells: Cells) -> np.ndarray:
         """The pinball loss has no curvature, so a leaf steps to the quantile of its residuals."""

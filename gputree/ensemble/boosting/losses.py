@@ -34,6 +34,7 @@ class Precision(NamedTuple):
     gradient: float
     hessian: float
     hessian_bits: int
+    gradient_bits: int  # no integer gradient passes 2**gradient_bits
 
 
 @dataclass(frozen=True)
@@ -71,9 +72,9 @@ class Loss:
             bits = bits if scales.layout.weighted else BOUNDED_BITS
             gradient = scale_below(heaviest, bits)
         if not self.classifies:
-            return Precision(gradient, scales.weight, scales.weight_bits)
-        bits = min(bits, MAX_WEIGHT_BITS)
-        return Precision(gradient, scale_below(heaviest / 2, bits), bits + 1)
+            return Precision(gradient, scales.weight, scales.weight_bits, bits)
+        hessian_bits = min(bits, MAX_WEIGHT_BITS)
+        return Precision(gradient, scale_below(heaviest / 2, hessian_bits), hessian_bits + 1, bits)
 
     def rule(self, score: int, precision: Precision) -> GradientRule:
         label, hessian = 1, precision.hessian

@@ -36,6 +36,8 @@ class NewtonSettings:
     l1_regularization: float
     l2_regularization: float
     category_smoothing: float
+    category_penalty: float
+    min_samples_category: int
     tree_features: int
     node_features: int
     monotone: np.ndarray | None
@@ -55,8 +57,12 @@ def grow_newton_tree(
     precision: Precision,
     settings: NewtonSettings,
     seed: int,
+    noise: float,
 ) -> tuple[Tree, Cells]:
-    """The tree's values are whole Newton steps, before any learning rate."""
+    """The tree's values are whole Newton steps, before any learning rate.
+
+    `noise` is what a cut that means nothing gains on average, in the units of `min_split_gain`.
+    """
     gradient, hessian = precision.gradient, precision.hessian
     rules = ScanRules(
         criterion=Criterion.GRADIENT,
@@ -68,6 +74,8 @@ def grow_newton_tree(
         l1=min(settings.l1_regularization * gradient, LARGEST_PENALTY),
         l2=min(settings.l2_regularization * hessian, LARGEST_PENALTY),
         smoothing=min(settings.category_smoothing * hessian, LARGEST_PENALTY),
+        min_level_rows=settings.min_samples_category,
+        level_charge=settings.category_penalty * noise * gradient / hessian * gradient,
     )
     limits = Limits(
         max_depth=settings.max_depth,

@@ -80,6 +80,14 @@ class TrainingState(BinnedPart):
         self.kernels.gradients(rule, self.y, self.weight, score, self.log_sum, self.amounts)
         self.index.load(Targets(self.layout, None, self.amounts, hessian_bits), None, self.drawn)
 
+    def gradient_moments(self, scale: float) -> np.ndarray:
+        """Of the integers last loaded: the sums of (gradient * scale)**2 and of the hessians."""
+        arrays, xp = self.kernels.arrays, self.kernels.arrays.xp
+        scaled = arrays.widen(self.amounts[:, 0]) * scale
+        squares = arrays.get(xp.sum(xp.astype(xp.round(scaled * scaled), xp.int64)))
+        hessians = arrays.get(xp.sum(self.amounts[:, 1])) if self.layout.weighted else self.n_rows
+        return np.array([squares, hessians])
+
     def sketch(self, max_bins: int) -> list[Sketch]:
         """Each column, weighted by the hessians last loaded."""
         xp, weighted = self.kernels.arrays.xp, self.layout.weighted
