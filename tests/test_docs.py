@@ -1,12 +1,13 @@
 """The examples and links of the README and the docs work."""
 
 import re
+import shlex
 import textwrap
 from pathlib import Path
 
 import pytest
 
-from tests.support.kernel_sets import skip_outside_ci
+from tests.support.kernel_sets import import_or_skip_outside_ci, skip_outside_ci
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -38,6 +39,29 @@ def test_examples_run(page, tmp_path, monkeypatch):
         ):
             raise
         skip_outside_ci(f"{page.name} needs {missing.name}")
+
+
+def test_the_tutorials_commands_run_and_its_sql_agrees(tmp_path, monkeypatch):
+    duckdb = import_or_skip_outside_ci("duckdb")
+    import_or_skip_outside_ci("matplotlib")
+    from gputree.cli import main
+
+    def commands(page):
+        lines = re.findall(r"^gputree (.*)", (ROOT / page).read_text("utf-8"), re.MULTILINE)
+        return [shlex.split(line, comments=True) for line in lines]
+
+    monkeypatch.chdir(tmp_path)
+    tutorial = commands("docs/tutorial.md")
+    assert [main(line) for line in tutorial] == [0] * 8
+    assert [line for line in commands("README.md") if line not in tutorial] == [["doctor"]]
+    assert "june.csv" in Path("report.html").read_text("utf-8")
+
+    assert main([word.replace("postgresql", "duckdb") for word in tutorial[-1]]) == 0
+    with duckdb.connect() as database:
+        database.execute("CREATE TABLE loans AS FROM 'june.csv'")
+        scored = database.sql(Path("model.sql").read_text()).order("id").fetchall()
+        written = "FROM read_csv('scores.csv', types = {'prediction': 'VARCHAR'})"
+        assert scored == database.sql(written).fetchall()
 
 
 def test_links_lead_to_files():
