@@ -32,6 +32,7 @@ def connected(address: str) -> Iterator[Any]:
 
 
 def fit_on_cluster(estimator: Any, client: Any, batches: Iterable[Batch]) -> None:
+    import dask
     import dask.dataframe as dd
 
     workers = sorted(client.nthreads())
@@ -41,7 +42,8 @@ def fit_on_cluster(estimator: Any, client: Any, batches: Iterable[Batch]) -> Non
         if weight is not None:
             frame[""] = weight  # no column of a file has this name
         parts.append(client.scatter(frame, workers=workers[number % len(workers)], hash=False))
-    rows = dd.from_delayed(parts, meta=frame.iloc[:0], verify_meta=False)
+    with dask.config.set({"dataframe.convert-string": False}):  # times of day would become text
+        rows = dd.from_delayed(parts, meta=frame.iloc[:0], verify_meta=False)
     weights = None if weight is None else rows[""]
     estimator.fit(rows[list(X.columns)], rows[next(iter(y.columns))], sample_weight=weights)
 

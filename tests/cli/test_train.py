@@ -119,7 +119,10 @@ def test_batches_give_the_same_model(command, loans, monkeypatch, options):
 
 def test_a_cluster_gives_the_same_model(command, loans, monkeypatch):
     distributed = pytest.importorskip("distributed")
-    options = ["--pruning", "reduced_error", "--weight", "age"]
+    options = ["--pruning", "reduced_error", "--weight", "age", "--ordered", "plan=pro,basic,team"]
+    lines = Path("loans.csv").read_text().splitlines()
+    times = ["at", *(f"{n % 24}:30" if n % 7 else "" for n in range(len(lines) - 1))]
+    Path("loans.csv").write_text("\n".join(map(",".join, zip(lines, times, strict=True))))
     command(*TRAIN, *options, "--tree-method", "hist")
     whole = trained()
     monkeypatch.setattr(table_module, "_BATCH_CELLS", 600)
