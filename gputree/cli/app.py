@@ -18,7 +18,7 @@ app = Typer(
 )
 
 DataFile = Annotated[
-    Path, Argument(metavar="FILE", help="CSV or TSV (gzipped too), Parquet, or a Parquet folder.")
+    Path, Argument(metavar="FILE", help="CSV or TSV (gzipped too), Parquet, Excel or ARFF.")
 ]
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A model file, as train writes it.")]
 Keep = Annotated[
