@@ -3,12 +3,9 @@
 import re
 import struct
 from pathlib import Path
-from typing import Any
-
-import duckdb
 
 from gputree.cli.files.arrow_schema import duration_units
-from gputree.cli.files.database import Database, cause, path_literal
+from gputree.cli.files.database import Database, path_literal
 from gputree.cli.files.format import FileFormat
 from gputree.cli.files.source import Expected, Source, cleaned, n_head_rows
 
@@ -47,13 +44,8 @@ class ParquetFiles(Source):
     def head(self, position: int) -> list[str]:
         return [cell or "" for cell in self._head.get(position, ())]
 
-    def query(self, sql: str) -> list[tuple[Any, ...]]:
-        try:
-            return self.database.rows(sql)
-        except (duckdb.OutOfMemoryException, duckdb.InterruptException):
-            raise
-        except duckdb.Error as error:
-            raise ValueError(f"cannot read {self.path} as Parquet: {cause(error)}") from None
+    def _mend(self, fault: str) -> None:
+        raise ValueError(f"cannot read {self.path} as Parquet: {fault}") from None
 
     def _duration_units(self, paths: str) -> dict[str, float]:
         schemas = self.query(

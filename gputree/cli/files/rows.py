@@ -8,11 +8,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
-import duckdb
-
-from gputree.cli.files.database import cause, literal, path_literal
+from gputree.cli.files.database import literal, path_literal
 from gputree.cli.files.header import TITLE_ROWS, Record, find_header, is_filled
 from gputree.cli.files.source import Source, folded, n_head_rows, trimmed
 from gputree.cli.terminal import listed
@@ -39,16 +36,10 @@ class RowFile(Source):
         rows = self._head[: n_head_rows(len(self.names))]
         return [cells[position] for _, cells in rows if position < len(cells)]
 
-    def query(self, sql: str) -> list[tuple[Any, ...]]:
-        try:
-            return self.database.rows(sql)
-        except (duckdb.OutOfMemoryException, duckdb.InterruptException):
-            raise
-        except duckdb.Error as error:
-            if self._is_copy:
-                raise ValueError(f"cannot read {self.path}: {cause(error)}") from None
+    def _mend(self, fault: str) -> None:
+        if self._is_copy:
+            raise ValueError(f"cannot read {self.path}: {fault}") from None
         self._read_a_regular_copy()
-        return self.query(sql)
 
     def total_sql(self) -> str | None:
         if self.form.skip_footer is not None:

@@ -11,7 +11,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from gputree.cli.files.database import Database, literal, literals
+import duckdb
+
+from gputree.cli.files.database import Database, cause, literal, literals
 from gputree.cli.files.format import FileFormat
 from gputree.cli.terminal import listed
 from gputree.model.input_format import SPACES, InputFormat
@@ -73,8 +75,18 @@ class Source(ABC):
         """The first cells of a text column."""
 
     @abstractmethod
+    def _mend(self, fault: str) -> None:
+        """Make the view readable after DuckDB refused it, or raise ValueError."""
+
     def query(self, sql: str) -> list[tuple[Any, ...]]:
         """Run SQL that reads the view."""
+        try:
+            return self.database.rows(sql)
+        except (duckdb.OutOfMemoryException, duckdb.InterruptException):
+            raise
+        except duckdb.Error as error:
+            self._mend(cause(error))
+        return self.query(sql)
 
     def lost_rows(self, n_rows: int) -> bool:
         """Whether the view, which gave `n_rows`, had to be corrected."""
