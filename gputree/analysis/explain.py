@@ -16,7 +16,8 @@ from gputree.data.survey import as_categories
 from gputree.export.conditions import exits
 from gputree.export.facts import amount, percent, positive_class
 from gputree.export.fitted import check_count, encode, estimator_of
-from gputree.export.wording import Wording, plain
+from gputree.export.phrases import plain
+from gputree.export.wording import Wording
 from gputree.model.times import TIME_KINDS, time_text
 
 _MAX_LEVELS = 20
@@ -89,7 +90,7 @@ class _Rows:
 
     def value(self, row: int, feature: int) -> Any:
         """As given, even if training never met it. None is missing, and times are text."""
-        column, cell = self.words.model.schema.columns[feature], float(self.cells[row, feature])
+        column, cell = self.words.columns[feature], float(self.cells[row, feature])
         if column.coded and cell < len(column.levels):
             return (column.level_names if column.level_kind else column.levels)[int(cell)]
         if column.coded:
@@ -103,7 +104,7 @@ class _Rows:
 
     def says(self, row: int, feature: int) -> str:
         """As in "age is 39"."""
-        value, column = self.value(row, feature), self.words.model.schema.columns[feature]
+        value, column = self.value(row, feature), self.words.columns[feature]
         if value is None:
             return f"{self.words.features[feature]} is missing"
         is_number = isinstance(value, float) and not column.coded

@@ -5,8 +5,9 @@ from html import escape
 from typing import Any
 
 from gputree.export.colours import INK, LINE
+from gputree.export.phrases import Missing
 from gputree.export.pictures.diagram import Box, Diagram, diagram
-from gputree.export.wording import Missing, Wording
+from gputree.export.wording import Wording
 
 MAX_LEAVES = 200
 MAX_LEVELS = 20

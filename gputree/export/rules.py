@@ -5,7 +5,8 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Any, Literal
 
 from gputree.export.conditions import Condition, LevelSet, exits, uses
-from gputree.export.wording import BLEND_NOTE, STOP_NOTE, Missing, Wording
+from gputree.export.phrases import Missing
+from gputree.export.wording import BLEND_NOTE, STOP_NOTE, Wording
 from gputree.model import STOP, Tree
 
 # Each rule repeats the categories of every test above it, which long lists make ruinous.

@@ -5,7 +5,8 @@ from typing import Any
 
 from gputree.export.conditions import Condition, exits
 from gputree.export.fitted import check_count
-from gputree.export.wording import BLEND_NOTE, Missing, Wording
+from gputree.export.phrases import Missing
+from gputree.export.wording import BLEND_NOTE, Wording
 from gputree.model import BLEND, STOP
 
 MAX_INDENT = 100  # levels; text would otherwise grow with the square of the depth

@@ -1,19 +1,17 @@
-"""One tree's tests, predictions and training rows in words, for text, rules and pictures."""
+"""One tree's predictions and training rows in words, for text, rules and pictures."""
 
-import heapq
 import math
-import re
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
-from gputree.export.conditions import Condition, Interval, LevelSet, uses
+from gputree.export.conditions import uses
 from gputree.export.facts import Facts, amount, percent, positive_class
-from gputree.export.fitted import check_count, model_of
-from gputree.model import BLEND, STOP, Column
-from gputree.model.times import TIME_KINDS, time_text
+from gputree.export.fitted import check_count, estimator_of, model_of
+from gputree.export.phrases import Missing, Phrases, plain, plain_names
+from gputree.model import BLEND, STOP
 
 BLEND_NOTE = (
     "A missing value or a category with no branch goes down every branch of its test, "
@@ -23,15 +21,6 @@ STOP_NOTE = (
     "A missing value or a category with no branch stops at its test and takes the prediction "
     "of all the training rows there."
 )
-_READS_AS_SYNTAX = re.compile(r"""^$|^\s|\s$|^['"]|[,{}]|^missing$|\s(?i:and|or|then)\s""")
-
-Missing = Literal["all", "seen"]
-
-
-def plain(value: object) -> str:
-    """A name, level or label on one line, quoted if it could be taken for anything else."""
-    text = str(value)
-    return text if text.isprintable() and not _READS_AS_SYNTAX.search(text) else repr(text)
 
 
 def summary(estimator: Any) -> str:
@@ -47,11 +36,8 @@ def summary(estimator: Any) -> str:
     return f"{type(estimator).__name__}{target}: {', '.join(facts)}"
 
 
-class Wording:
-    """Thresholds are exact unless `decimals` is given. `max_levels` shortens lists of categories.
-
-    With `missing="seen"`, "or missing" is left out where one of the `notes` can stand for it.
-    """
+class Wording(Phrases):
+    """The tree number `tree` of an estimator. `rates` is false for the text without rates."""
 
     def __init__(
         self,
@@ -61,47 +47,31 @@ class Wording:
         class_names: Sequence[str] | bool | None = None,
         decimals: int | None = None,
         max_levels: int | None = None,
-        *,
         positive: Any = None,
         missing: Missing = "all",
         rates: bool = True,
     ) -> None:
+        estimator = estimator_of(estimator)
         self.model = model = model_of(estimator)
         check_count("tree", tree)
-        check_count("max_levels", max_levels, 1)
-        if missing not in ("all", "seen"):
-            raise ValueError(f"missing must be 'all' or 'seen', not {missing!r}")
         last = len(model.trees) - 1
         if (tree is None and last) or (tree or 0) > last:
             raise ValueError(f"choose one of the model's trees with tree=0 to tree={last}")
         self.index = tree or 0
-        self.tree = model.trees[self.index]
+        trims = rates or getattr(estimator, "thresholds", None) == "round"
+        chosen = model.trees[self.index]
+        super().__init__(model.schema, chosen, feature_names, decimals, max_levels, missing, trims)
         self.blends = uses(self.tree, BLEND)
-        self.decimals, self.max_levels = decimals, max_levels
-        self.features = _names("feature_names", feature_names, model.schema.names)
         self.classes: list[str] = []
         if model.classes is not None:
             given = None if isinstance(class_names, bool) else class_names
-            self.classes = _names("class_names", given, list(model.classes))
+            self.classes = plain_names("class_names", given, list(model.classes))
         self.has_proportions = model.classes is not None and model.combine != "sum"
         self.facts = Facts.of(model, self.tree, positive)
-        self.unsaid = self._heavier_for_missing() if missing == "seen" else set()
         self._positive = positive
-        self._trims = rates or getattr(estimator, "thresholds", None) == "round"
         # Files of format 1 hold only the clipped values.
         constrained = getattr(estimator, "monotonic_cst", None) is not None
         self._clipped = constrained and model.combine != "sum" and self.tree.observed is None
-
-    def number(self, value: float) -> str:
-        return repr(float(value)) if self.decimals is None else f"{value:.{self.decimals}f}"
-
-    def cell(self, feature: int, value: float) -> str:
-        """A threshold or a value of a column without levels."""
-        kind = self.model.schema.columns[feature].kind
-        if kind in TIME_KINDS:
-            return time_text(kind, value)
-        trims = self._trims and self.decimals is None
-        return self.number(value).removesuffix(".0") if trims else self.number(value)
 
     @property
     def outcome(self) -> str:
@@ -206,76 +176,9 @@ class Wording:
         lines += [BLEND_NOTE] * self.blends + [STOP_NOTE] * uses(self.tree, STOP)
         return lines + self.missing_notes
 
-    @property
-    def missing_notes(self) -> list[str]:
-        if not self.unsaid:
-            return []
-        by_rows = np.array_equal(self.tree.weight, self.tree.n_rows)
-        return [
-            "Where a test does not mention missing values, they take the branch with more "
-            f"training {'rows' if by_rows else 'weight'}."
-        ]
-
-    def condition(self, feature: int, condition: Condition) -> str:
-        name, column = self.features[feature], self.model.schema.columns[feature]
-        if condition.no_value:
-            return f"{name} is missing" if condition.missing else f"{name} in {{}}"
-        if condition.any_value:
-            return f"{name} is anything" if condition.missing else f"{name} is not missing"
-        if isinstance(condition, LevelSet):
-            text = self._levels(name, column, condition)
-        else:
-            text = self._interval(feature, column, condition)
-        return f"{text} or missing" if self.says_or_missing(feature, condition) else text
-
-    def says_or_missing(self, feature: int, condition: Condition) -> bool:
-        return condition.missing and not condition.no_value and feature not in self.unsaid
-
     @cached_property
     def _usual_label(self) -> int:
         return int(np.bincount(self.labels[self.tree.is_leaf]).argmax())
 
     def _overrules(self, node: int) -> bool:
         return bool(self.labels[node] != self.facts.values[node].argmax())
-
-    def _heavier_for_missing(self) -> set[int]:
-        """The columns not known to have missing values whose tests all follow the note."""
-        tree, columns = self.tree, self.model.schema.columns
-        tests = np.flatnonzero(tree.missing_branch >= 0)
-        heaviest = np.zeros(tree.n_nodes)
-        np.maximum.at(heaviest, tree.parent[1:], tree.weight[1:])
-        taken = tree.weight[tree.first_child[tests] + tree.missing_branch[tests]]
-        lighter = tree.feature[tests[taken < heaviest[tests]]]
-        usual = np.setdiff1d(tree.feature[tests], lighter).tolist()
-        return {feature for feature in usual if not columns[feature].had_missing}
-
-    def _levels(self, name: str, column: Column, levels: LevelSet) -> str:
-        first = heapq.nsmallest(self.max_levels or len(levels.codes), levels.codes)
-        shown = [plain(column.level_names[code]) for code in first]
-        if len(levels.codes) == 1:
-            return f"{name} {'!=' if levels.negated else '='} {shown[0]}"
-        if len(shown) < len(levels.codes):
-            shown.append(f"… {len(levels.codes) - len(shown)} more")
-        return f"{name} {'not in' if levels.negated else 'in'} {{{', '.join(shown)}}}"
-
-    def _interval(self, feature: int, column: Column, interval: Interval) -> str:
-        name = self.features[feature]
-        if column.kind == "boolean" and interval.holds(0) != interval.holds(1):
-            return f"{name} = {interval.holds(1)}"
-
-        def bound(value: float) -> str:
-            if column.kind == "ordered" and 0 <= value < len(column.levels):
-                return plain(column.level_names[math.floor(value)])
-            return self.cell(feature, value)
-
-        if interval.low is None:
-            return f"{name} <= {bound(interval.high)}"
-        if interval.high == math.inf:
-            return f"{name} > {bound(interval.low)}"
-        return f"{bound(interval.low)} < {name} <= {bound(interval.high)}"
-
-
-def _names(argument: str, given: Sequence[str] | None, own: list[Any]) -> list[str]:
-    if given is not None and (isinstance(given, str) or len(given) != len(own)):
-        raise ValueError(f"{argument} must be a list of {len(own)} names")
-    return [plain(name) for name in (own if given is None else given)]

@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 from sklearn import metrics
+from sklearn.model_selection import GridSearchCV
 
 import gputree
 from gputree import DecisionTreeClassifier, report
@@ -99,6 +100,14 @@ def test_degenerate_tables_leave_dashes(name, y):
     html = report(model, {"all": (X, y), "one": (X[:1], y[:1])})
     assert not re.search(r"\b(nan|inf)\b", html)
     assert "nan" not in gputree.explain(model, X)[0]["text"]
+
+
+def test_among_many_classes_the_whole_report_is_about_the_rarest(loans):
+    X, y = loans[0][0].drop(columns="housing"), loans[0][0].housing
+    search = GridSearchCV(DecisionTreeClassifier(), {"max_depth": [2]}, cv=2).fit(X, y)
+    html = report(search, (X, y))
+    assert html.count("Rate of housing = own") == 3  # the title, the heading and the tree
+    assert f"#0 rate {percent((y == 'own').mean())}" in html
 
 
 def test_refusals_name_the_table(loans):

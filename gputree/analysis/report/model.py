@@ -7,8 +7,9 @@ import numpy as np
 from gputree.analysis.report.markup import Html, aside, element, section, table
 from gputree.export.facts import percent
 from gputree.export.notebook import MAX_LEAVES, captioned, outline
+from gputree.export.phrases import plain
 from gputree.export.pictures.diagram import Box, Details, diagram
-from gputree.export.wording import Wording, plain
+from gputree.export.wording import Wording
 from gputree.model.input_format import CellFormat, InputFormat
 
 _BOXED_LEAVES, _BOXED_DEPTH = 32, 7  # a larger tree reads better as an outline

@@ -14,15 +14,19 @@ from gputree.analysis.report.model import columns_section, tree_section
 from gputree.analysis.scored import Scored
 from gputree.analysis.segments import Columns, Segments, stability_index
 from gputree.export.colours import Scale
-from gputree.export.facts import amount, percent
+from gputree.export.facts import amount, percent, positive_class
+from gputree.export.fitted import labels_of
 from gputree.export.notebook import MAX_LEVELS, chip
-from gputree.export.wording import Wording, plain, summary
+from gputree.export.phrases import plain
+from gputree.export.wording import Wording, summary
 
 MAX_SEGMENTS = 1000
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"  # nothing runs, and nothing is fetched
 
 
 def page(estimator: Any, samples: dict[str, Scored], positive: Any, title: str | None) -> str:
+    if (event := positive_class(estimator.model_, positive)) is not None:
+        positive = labels_of(estimator.model_)[event]  # among many classes too, the tree shows it
     words = Wording(estimator, 0, max_levels=MAX_LEVELS, positive=positive, missing="seen")
     names, rows = [plain(name) for name in samples], list(samples.values())
     segments = Segments(estimator, rows, MAX_LEVELS)

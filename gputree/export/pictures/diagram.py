@@ -12,7 +12,7 @@ import numpy as np
 from gputree.data.placement import to_host
 from gputree.export.colours import WHITE, Colours
 from gputree.export.conditions import exits
-from gputree.export.fitted import check_count
+from gputree.export.fitted import check_count, estimator_of
 from gputree.export.wording import Wording
 from gputree.model import Tree
 
@@ -112,7 +112,7 @@ def path_of(estimator: Any, words: Wording, row: Any) -> set[int]:
     """The nodes that a table of one row passes, or none for None."""
     if row is None:
         return set()
-    ends = to_host(estimator.apply(row))
+    ends = to_host(estimator_of(estimator).apply(row))
     if len(ends) != 1:
         raise ValueError(f"row must be a table of one row, such as X[5:6], not of {len(ends):,}")
     return set(words.tree.path_to(int(ends.ravel()[words.index])))

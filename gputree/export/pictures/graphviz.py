@@ -7,8 +7,9 @@ from typing import Any, TextIO
 
 from gputree.export.colours import INK, LINE, PATH, WHITE
 from gputree.export.fitted import check_count
+from gputree.export.phrases import Missing
 from gputree.export.pictures.diagram import MAX_LEVELS, Box, Details, Diagram, diagram, path_of
-from gputree.export.wording import Missing, Wording
+from gputree.export.wording import Wording
 from gputree.model.atomic import replacing
 
 
@@ -46,17 +47,10 @@ def export_graphviz(
     """
     check_count("precision", precision)
     words = Wording(
-        decision_tree,
-        tree,
-        feature_names,
-        class_names,
-        precision,
-        max_levels,
-        positive=positive,
-        missing=missing,
+        decision_tree, tree, feature_names, class_names, precision, max_levels, positive, missing
     )
-    details, marked = Details(node_ids, impurity, proportion), path_of(decision_tree, words, row)
-    picture = diagram(words, max_depth, max_leaves, details, marked)
+    details = Details(node_ids, impurity, proportion)
+    picture = diagram(words, max_depth, max_leaves, details, path_of(decision_tree, words, row))
     font = f"fontname=<{_text(fontname)}>, fontsize=11"
     style = ",".join(["filled", *["rounded"] * rounded])
     lines = [

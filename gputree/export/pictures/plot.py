@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from gputree.export.fitted import check_count, optional_module
+from gputree.export.phrases import Missing
 from gputree.export.pictures.diagram import MAX_LEVELS, Details, diagram, path_of
-from gputree.export.wording import Missing, Wording
+from gputree.export.wording import Wording
 from gputree.model.atomic import replacing
 
 MAX_LEAVES = 500
@@ -51,17 +52,10 @@ def plot_tree(
     if figsize is not None and (ax is not None or not all(0 < n < math.inf for n in figsize)):
         raise ValueError("figsize must be a width and a height in inches, and cannot go with ax")
     words = Wording(
-        decision_tree,
-        tree,
-        feature_names,
-        class_names,
-        precision,
-        max_levels,
-        positive=positive,
-        missing=missing,
+        decision_tree, tree, feature_names, class_names, precision, max_levels, positive, missing
     )
-    details, marked = Details(node_ids, impurity, proportion), path_of(decision_tree, words, row)
-    picture = diagram(words, max_depth, max_leaves, details, marked)
+    details = Details(node_ids, impurity, proportion)
+    picture = diagram(words, max_depth, max_leaves, details, path_of(decision_tree, words, row))
 
     optional_module("matplotlib", "'gputree[plot]'")
     from gputree.export.pictures.drawing import Drawing
