@@ -91,4 +91,5 @@ def write_records(out: Path | None, records: list[dict[str, Any]]) -> None:
         for key, first in records[0].items()
     }
     header = {key: sql_type(values) for key, values in columns.items()}
-    write_table(out, header, [list(columns.values())])
+    cells = [np.where(values == values, values.astype(object), "") for values in columns.values()]
+    write_table(out, header, [cells])

@@ -73,6 +73,9 @@ def test_the_report_is_that_of_python(command, refusal, model, rows):
     expected = pd.DataFrame(gputree.segment_table(model, X, y, X.age))
     found = pd.read_csv("segments.csv").drop(columns="file")
     pd.testing.assert_frame_equal(found, expected, check_dtype=False)
+    Path("one.csv").write_text("".join(lines[:2]))
+    command("report", "m.json", "one.csv", "--out", "segments.csv")
+    assert ",0,0.0,0,,,,\n" in Path("segments.csv").read_text()  # a leaf without rows
     assert "given twice" in refusal("report", "m.json", "june.csv", "june.csv")
     assert "in .html for the report" in refusal("report", "m.json", "june.csv", "--out", "r.pdf")
 
