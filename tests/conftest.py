@@ -8,6 +8,7 @@ import pytest
 from tests.support.kernel_sets import (
     GPU_REQUIRED,
     GPU_SETS,
+    SLOW_SETS,
     gpu_is_usable,
     kernel_cases,
     kernel_set_names,
@@ -49,6 +50,12 @@ def kernels(request):
 def cuda_runtime(request):
     """The emulator, and the real runtime where there is a GPU."""
     return make_arrays(request.param)
+
+
+@pytest.fixture
+def slow_kernels(kernels, request):
+    """Whether `kernels` is a stand-in for a GPU, which can afford only smaller cases."""
+    return request.node.callspec.params["kernels"] in SLOW_SETS
 
 
 @pytest.fixture

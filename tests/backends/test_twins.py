@@ -103,10 +103,12 @@ def test_histograms_of_a_crowded_cell(kernels, layout):
 
 
 @cache
-def searched(criterion, layout, variant):
+def searched(criterion, layout, variant, thinned):
     rng = np.random.default_rng([criterion, layout.n_stats, len(variant)])
     sizes = SIZES if layout.n_classes < 100 else [150, 2, 14]
     table = cases.random_table(rng, layout, sizes, weight_bits=rng.choice([2, 20, 41]))
+    if thinned:  # levels are ordered once for each class that is present
+        table.targets.labels[:] = table.targets.labels // 12 * 12 + 3
     search, rules = cases.random_search(rng, table, criterion, variant)
     data, slots = cases.filled(ORACLE, table, np.ones(table.n_nodes, bool))
     gains = ORACLE.score(data, table.segments, slots, search, rules)
@@ -118,9 +120,9 @@ def searched(criterion, layout, variant):
 
 
 @pytest.mark.parametrize(("criterion", "layout", "variant"), SEARCHES, ids=case_name)
-def test_scores_and_best_cuts(kernels, criterion, layout, variant):
+def test_scores_and_best_cuts(kernels, slow_kernels, criterion, layout, variant):
     table, search, rules, gains, best, (nodes, segments, chosen, cuts) = searched(
-        criterion, layout, variant
+        criterion, layout, variant, slow_kernels and layout.n_classes == 100
     )
     assert (gains > 0).any()
     # The generic kernels scan alike whatever the source, so one mixture is enough for them.

@@ -131,6 +131,6 @@ def test_scikit_learns_picture_options():
     model = DecisionTreeClassifier(max_features="sqrt").fit(frame([0, 1, 2, 3]), [0, 1, 1, 1])
     options = dict.fromkeys(["impurity", "node_ids", "proportion", "special_characters"], True)
     dot = export_graphviz(model, **options)
-    assert "#0 1: 75%, 100% of the rows, impurity 0.375" in dot
-    assert "#1 0: 100%, 25% of the rows, impurity 0" in dot
+    assert "#0 rate 25.0%, 100% of the rows<br/>impurity 0.375" in dot
+    assert "#1 rate 100%, 25.0% of the rows</b><br/>impurity 0>" in dot
     assert model.max_features_ == 1

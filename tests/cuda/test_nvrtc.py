@@ -1,10 +1,18 @@
 """Every kernel compiles for real GPUs and fits in their registers."""
 
+from hashlib import sha256
+
 import pytest
 
 from gputree.backends.cuda.runtime import COMPILE_OPTIONS, SOURCES, source_text
 from tests.support.kernel_sets import skip_outside_ci
-from tests.support.nvrtc import CompileError, compile_report, find_nvrtc, spilled_bytes
+from tests.support.nvrtc import (
+    CompileError,
+    compile_report,
+    compiler_version,
+    find_nvrtc,
+    spilled_bytes,
+)
 
 FILES = sorted(path.name for path in SOURCES.glob("*.cu"))
 HUNGRY_KERNEL = """
@@ -29,8 +37,11 @@ def report(source, architecture="sm_80"):
 
 @pytest.mark.parametrize("architecture", ["sm_75", "sm_80", "sm_90"])
 @pytest.mark.parametrize("file", FILES)
-def test_kernels_compile_without_spills(file, architecture):
-    spills = spilled_bytes(report(source_text(file), architecture))
+def test_kernels_compile_without_spills(file, architecture, cache):
+    inputs = repr((source_text(file), COMPILE_OPTIONS, architecture, compiler_version()))
+    key = f"nvrtc/{sha256(inputs.encode()).hexdigest()}"
+    spills = cache.get(key, None) or spilled_bytes(report(source_text(file), architecture))
+    cache.set(key, spills)
     assert spills, "the assembler reported no kernel"
     assert {name: size for name, size in spills.items() if size} == {}
 

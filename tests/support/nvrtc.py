@@ -27,6 +27,12 @@ def find_nvrtc() -> ctypes.CDLL | None:
     return ctypes.CDLL(name) if name else None
 
 
+def compiler_version() -> tuple[int, int]:
+    major, minor = ctypes.c_int(), ctypes.c_int()
+    find_nvrtc().nvrtcVersion(ctypes.byref(major), ctypes.byref(minor))
+    return major.value, minor.value
+
+
 def compile_report(source: str, options: Sequence[str]) -> str:
     """The compiler's log, with the assembler's report on each function."""
     nvrtc, program, size = find_nvrtc(), ctypes.c_void_p(), ctypes.c_size_t()

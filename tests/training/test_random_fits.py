@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import gputree
-from tests.support.kernel_sets import SLOW_SETS, other_kernel_sets
+from tests.support.kernel_sets import other_kernel_sets
 from tests.training.draws import ESTIMATORS, OPTIONS, draw_fit, seeds
 from tests.training.facts import check_facts
 
@@ -61,8 +61,8 @@ def test_a_model_agrees_with_its_rows(name, method):
 
 @every_pair
 @other_kernel_sets
-def test_every_kernel_set_gives_the_same_model(name, method, kernels, use_kernels, request):
-    for seed in seeds(2 if request.node.callspec.params["kernels"] in SLOW_SETS else 12):
+def test_every_kernel_set_gives_the_same_model(name, method, kernels, use_kernels, slow_kernels):
+    for seed in seeds(2 if slow_kernels else 12):
         with case(name, method, seed) as (fit, expected):
             with use_kernels(kernels):
                 found = fit.run()
