@@ -71,8 +71,7 @@ class Examples:
 
         self.training, self.testing = labelled, None
         if selection.test_fraction:
-            turn = f"(rowid::UBIGINT + {recipe.seed + 1})::UHUGEINT * {_GOLDEN_STEP} % {2**32}"
-            held_out = f"({turn} < {int(selection.test_fraction * 2**32)})"
+            held_out = _some_rows(selection.test_fraction, recipe.seed)
             self.training = f"{labelled} AND NOT {held_out}"
             self.testing = f"{labelled} AND {held_out}"
             if not table.count(self.training) or not table.count(self.testing):
@@ -81,6 +80,10 @@ class Examples:
 
     def whole(self, where: str) -> Batch:
         return self._split(self.table.fetch(where))
+
+    def sample(self, n_rows: int, seed: int) -> Batch:
+        """About so many of the training rows."""
+        return self.whole(f"{self.training} AND {_some_rows(n_rows / self.n_rows, seed)}")
 
     def batches(self, where: str) -> Iterator[Batch]:
         return (batch for batch in map(self._split, self.table.batches(where)) if len(batch[0]))
@@ -121,6 +124,12 @@ class Examples:
         X = NamedColumns(dict(zip(names[: self.target], columns, strict=False)))
         weight = columns[-1] if len(columns) > self.target + 1 else None
         return X, NamedColumns({names[self.target]: y}), weight
+
+
+def _some_rows(share: float, seed: int) -> str:
+    """SQL for a share of the rows, spread evenly over the file."""
+    turn = f"(rowid::UBIGINT + {seed + 1})::UHUGEINT * {_GOLDEN_STEP} % {2**32}"
+    return f"({turn} < {int(share * 2**32)})"
 
 
 def _requests(

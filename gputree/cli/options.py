@@ -101,8 +101,8 @@ class Recipe:
     pruning: Annotated[
         str | None,
         Option(
-            help="none, reduced_error, pessimistic, cost_complexity or mdl. "
-            "CART and C4.5 trees are pruned by default.",
+            help="auto, none, reduced_error, pessimistic, cost_complexity or mdl. "
+            "By default auto for CART, and pessimistic for C4.5.",
             metavar="METHOD",
         ),
     ] = None

@@ -40,9 +40,7 @@ def check_recipe(recipe: Recipe, in_parts: bool) -> None:
             raise ValueError(reason)
 
 
-def make_estimator(
-    recipe: Recipe, machine: Machine, regression: bool, n_rows: int, in_parts: bool
-) -> Any:
+def make_estimator(recipe: Recipe, machine: Machine, regression: bool) -> Any:
     name = _ESTIMATORS[recipe.algorithm][regression]
     if name is None:
         raise ValueError(

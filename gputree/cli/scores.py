@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from sklearn import metrics
 
 from gputree.cli.terminal import listed, print_table
 from gputree.data.columns import Categories, Flags, NamedColumns, RawColumn
@@ -20,10 +19,12 @@ _NAMES = {
     "r2": "R2",
     "rmse": "root mean squared error",
     "mae": "mean absolute error",
+    "pinball": "mean pinball loss",
 }
 
 Scores = dict[str, Any]
 Labelled = Iterable[tuple[NamedColumns, RawColumn]]
+Predicted = tuple[Any, NamedColumns, RawColumn]  # a model, and the rows that it is scored on
 
 
 def labels_of(estimator: Any) -> list[Level] | None:
@@ -33,17 +34,34 @@ def labels_of(estimator: Any) -> list[Level] | None:
     return (classes if classes.dtype.kind in "biufO" else classes.astype(str)).tolist()
 
 
-def score(estimator: Any, batches: Labelled) -> Scores:
-    """Plain numbers and lists, with None for a score that these rows do not define."""
-    batches = ((X, y) for X, y in batches if len(X))
+def score(estimator: Any, batches: Labelled, baseline: bool = False) -> Scores:
+    """Plain numbers and lists, with None for a score that these rows do not define.
+
+    `baseline` adds the scores of the best guess that is the same for every row.
+    """
+    return scores_of(estimator, ((estimator, X, y) for X, y in batches if len(X)), baseline)
+
+
+def scores_of(estimator: Any, parts: Iterable[Predicted], baseline: bool) -> Scores:
+    """As `score`, where each part has a model of its own with the classes of `estimator`."""
     labels = labels_of(estimator)
     if labels is None:
-        return _score_numbers(estimator, batches)
-    return _score_classes(estimator, labels, batches)
+        return _score_numbers(parts, _quantile_of(estimator), baseline)
+    scores = _score_classes(labels, parts)
+    if baseline:
+        n_present = sum(recall is not None for recall in scores["recall"])
+        scores["baseline"] = {
+            "accuracy": scores["majority_accuracy"],
+            "balanced_accuracy": 1 / n_present,
+            "auc": 0.5,
+        }
+    return scores
 
 
 def print_scores(scores: Scores) -> None:
-    print_table([[_NAMES[key], _number(scores[key])] for key in _NAMES if key in scores], "<>")
+    notes = {key: f"(baseline {_number(own)})" for key, own in scores.get("baseline", {}).items()}
+    keys = [key for key in _NAMES if key in scores]
+    print_table([[_NAMES[key], _number(scores[key]), notes.get(key, "")] for key in keys], "<><")
     if "classes" not in scores:
         return
     classes = scores["classes"]
@@ -59,24 +77,44 @@ def print_scores(scores: Scores) -> None:
     print_table(rows, "<" + ">" * (len(shown) + 2))
 
 
-def _score_numbers(estimator: Any, batches: Labelled) -> Scores:
-    pairs = [(y, estimator.predict(X)) for X, y in batches]
+def _quantile_of(estimator: Any) -> float | None:
+    """The quantile that a regressor predicts, or None for the mean."""
+    loss = getattr(estimator, "loss", None)
+    return estimator.alpha if loss == "quantile" else 0.5 if loss == "absolute_error" else None
+
+
+def _score_numbers(batches: Iterable[Predicted], quantile: float | None, baseline: bool) -> Scores:
+    pairs = [(y, model.predict(X)) for model, X, y in batches]
     truth, predicted = (np.concatenate(parts, dtype=float) for parts in zip(*pairs, strict=True))
     if not np.isfinite(truth).all():
         raise ValueError("the target holds infinity, so no error can be measured")
-    return {
-        "rows": len(truth),
-        "r2": float(metrics.r2_score(truth, predicted)) if np.ptp(truth) else None,
-        "rmse": float(metrics.root_mean_squared_error(truth, predicted)),
-        "mae": float(metrics.mean_absolute_error(truth, predicted)),
+    scores = _errors(truth, predicted, quantile)
+    if baseline:
+        by_mean = _errors(truth, np.full_like(truth, truth.mean()), None)
+        guess = np.quantile(truth, quantile or 0.5, method="inverted_cdf")
+        by_rank = _errors(truth, np.full_like(truth, guess), quantile)
+        scores["baseline"] = by_rank | by_mean | {"mae": np.abs(truth - np.median(truth)).mean()}
+    return {"rows": len(truth), **scores}
+
+
+def _errors(truth: np.ndarray, predicted: np.ndarray, quantile: float | None) -> Scores:
+    residual = truth - predicted
+    squared = float(np.mean(residual * residual))
+    errors = {
+        "r2": float(1 - squared / truth.var()) if np.ptp(truth) else None,
+        "rmse": squared**0.5,
+        "mae": float(np.abs(residual).mean()),
     }
+    if quantile is not None:
+        errors["pinball"] = float(np.mean(residual * (quantile - (residual < 0))))
+    return errors
 
 
-def _score_classes(estimator: Any, labels: list[Level], batches: Labelled) -> Scores:
+def _score_classes(labels: list[Level], batches: Iterable[Predicted]) -> Scores:
     n_classes = len(labels)
     counts = np.zeros((n_classes + 1, n_classes), np.int64)  # the last row: unknown classes
     ranked = []
-    for X, y in batches:
+    for estimator, X, y in batches:
         truth = _class_numbers(y, labels)
         np.add.at(counts, (truth, np.searchsorted(estimator.classes_, estimator.predict(X))), 1)
         if n_classes == 2:
@@ -93,7 +131,7 @@ def _score_classes(estimator: Any, labels: list[Level], batches: Labelled) -> Sc
     }
     if ranked:
         positive, probability = map(np.concatenate, zip(*ranked, strict=True))
-        scores["auc"] = float(metrics.roc_auc_score(positive, probability)) if all(n_true) else None
+        scores["auc"] = _auc(positive, probability) if all(n_true) else None
     return scores | {
         "classes": labels,
         "recall": _ratios(right, n_true),
@@ -101,6 +139,16 @@ def _score_classes(estimator: Any, labels: list[Level], batches: Labelled) -> Sc
         "confusion_matrix": known.tolist(),
         "unknown_class": counts[-1].tolist(),
     }
+
+
+def _auc(positive: np.ndarray, probability: np.ndarray) -> float:
+    """By trapezoids between the corners of the curve, which gives scikit-learn's last digit."""
+    group = np.unique(-probability, return_inverse=True)[1]
+    steps = np.stack([np.bincount(group, side) for side in (~positive, positive)])
+    corner = np.append(np.diff(steps).any(axis=0), True)
+    corner[0] = True
+    others, events = np.pad(steps.cumsum(axis=1)[:, corner], ((0, 0), (1, 0)))
+    return float(np.trapezoid(events / events[-1], others / others[-1]))
 
 
 def _class_numbers(y: RawColumn, labels: list[Level]) -> np.ndarray:

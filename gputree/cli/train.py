@@ -14,9 +14,10 @@ from gputree.cli.files.table import open_source
 from gputree.cli.files.writing import check_destination
 from gputree.cli.options import Machine, Recipe, Selection
 from gputree.cli.recipe import check_recipe, make_estimator
-from gputree.cli.scores import print_scores, score
+from gputree.cli.scores import score
 from gputree.cli.show import print_outline
 from gputree.cli.terminal import counted, printable, working
+from gputree.cli.unseen import print_estimate, print_with_baseline, sample_rows
 from gputree.export.facts import class_position, positive_class
 from gputree.export.wording import summary
 
@@ -42,7 +43,7 @@ def run(
             opened = open_source(file, form, machine.memory_limit, Expected([target]))
             source = stack.enter_context(opened)
             examples = Examples(source, target, skip_unlabelled, selection, recipe)
-        estimator = make_estimator(recipe, machine, examples.regression, examples.n_rows, in_parts)
+        estimator = make_estimator(recipe, machine, examples.regression)
         print_columns(examples)
         if positive is not None:  # a mistake must not cost the training
             if examples.regression:
@@ -52,6 +53,9 @@ def run(
             labels = examples.table.counts(examples.target, examples.training)
             class_position(sorted(labels, key=str), positive)
         tests = examples.batches(examples.testing) if examples.testing else None
+        sample, n_sampled = None, sample_rows(examples.target)
+        if not tests and (in_parts or examples.n_rows > n_sampled):
+            sample = examples.sample(n_sampled, recipe.seed)
         if not in_parts:
             X, y, weight = examples.whole(examples.training)
             tests = iter(list(tests)) if tests else None
@@ -85,4 +89,9 @@ def run(
         if tests:
             name = examples.table.names[examples.target]
             print("\nOn the rows held out:")
-            print_scores(score(estimator, ((X, y.columns[name]) for X, y, _ in tests)))
+            labelled = ((X, y.columns[name]) for X, y, _ in tests)
+            print_with_baseline(score(estimator, labelled, baseline=True))
+            return
+        if client is not None:  # the workers' device may not exist here
+            estimator.set_params(device="auto")
+        print_estimate(estimator, sample or (X, y, weight), examples.n_rows, recipe.seed)

@@ -59,6 +59,10 @@ def values_of(column: RawColumn) -> Any:
     return column[0] if isinstance(column, tuple) else column
 
 
+def column_rows(column: RawColumn, rows: slice | np.ndarray) -> RawColumn:
+    return type(column)(column[0][rows], *column[1:]) if isinstance(column, tuple) else column[rows]
+
+
 def column_length(column: RawColumn) -> int:
     return len(values_of(column))
 

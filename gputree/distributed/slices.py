@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from gputree.data.columns import NamedColumns, RawColumn
+from gputree.data.columns import NamedColumns, column_rows
 from gputree.data.outcomes import read_vector, read_weights
 from gputree.data.raw import RawTable
 from gputree.distributed.batches import Batch
@@ -19,15 +19,15 @@ def slices_of(raw: RawTable, y: Any, sample_weight: Any) -> Callable[[], Iterato
     def batches() -> Iterator[Batch]:
         for first in range(0, raw.n_rows, step):
             rows = slice(first, min(first + step, raw.n_rows))
-            cells = raw.cells[rows] if raw.is_matrix else [_cut(cell, rows) for cell in raw.cells]
+            cells = (
+                raw.cells[rows]
+                if raw.is_matrix
+                else [column_rows(cell, rows) for cell in raw.cells]
+            )
             yield Batch(
                 RawTable(rows.stop - first, raw.given_names, cells),
-                NamedColumns({name: _cut(target, rows)}),  # type: ignore[dict-item]
+                NamedColumns({name: column_rows(target, rows)}),  # type: ignore[dict-item]
                 None if weight is None else weight[rows],
             )
 
     return batches
-
-
-def _cut(column: RawColumn, rows: slice) -> RawColumn:
-    return type(column)(column[0][rows], *column[1:]) if isinstance(column, tuple) else column[rows]

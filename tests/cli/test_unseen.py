@@ -1,0 +1,105 @@
+"""`train` scores on unseen rows, says how, and warns when the baseline is as good."""
+
+import re
+
+import numpy as np
+import pytest
+
+import gputree
+from gputree.cli import unseen
+
+NO_BETTER = "no better than the baseline"
+
+
+def write(n_rows, target, seed=0, **extra):
+    random = np.random.default_rng(seed)
+    x = random.integers(0, 1000, (2, n_rows))
+    columns = {"a": x[0], "b": x[1], "y": target(x[0] / 1000, random), **extra}
+    rows = [columns, *zip(*columns.values(), strict=True)]
+    with open("t.csv", "w") as file:
+        file.writelines(",".join(map(str, row)) + "\n" for row in rows)
+    return columns["y"]
+
+
+def train(command, *options):
+    return command("train", "t.csv", "--target", "y", "--out", "model.json", *options)
+
+
+def figures(out, name):
+    return [float(n) for n in re.search(rf"^{name} +(\S+) +\(baseline (\S+)\)", out, re.M).groups()]
+
+
+def rows_trained():
+    return gputree.load("model.json").model_.trees[0].n_rows[0]
+
+
+def rare(a, random):
+    return (random.random(len(a)) < np.where(a > 0.8, 0.35, 0.02)) * 1
+
+
+def amount(a, random):
+    return (3 * (a > 0.5) + random.normal(size=len(a))).round(3)
+
+
+@pytest.mark.parametrize(
+    ("n_rows", "how", "n_scored"),
+    [(1000, "5-fold cross-validation", "1,000"), (6000, "trained on 80% of the rows", "1,200")],
+)
+def test_a_rare_event_is_scored_and_the_model_uses_all_rows(command, n_rows, how, n_scored):
+    y = write(n_rows, rare)
+    result = train(command)
+    assert how in result.out and re.search(rf"^rows +{n_scored}$", result.out, re.M)
+    assert figures(result.out, "AUC") == [pytest.approx(0.83, abs=0.06), 0.5]
+    assert figures(result.out, "accuracy")[1] == pytest.approx(1 - y.mean(), abs=0.002)
+    assert rows_trained() == n_rows and not result.err
+
+
+@pytest.mark.parametrize("options", [[], ["--test-fraction", "0.3"]])
+@pytest.mark.parametrize("n_values", [2, 3, 500])
+def test_a_tree_that_learnt_noise_by_heart_is_found_out(command, n_values, options):
+    write(300, lambda a, random: random.integers(0, n_values, len(a)))
+    assert NO_BETTER in train(command, "--pruning", "none", *options).err
+
+
+def test_an_amount_is_compared_with_its_mean_and_median(command):
+    y = write(500, amount)
+    result = train(command, "--max-depth", 2)
+    assert figures(result.out, "R2") == [pytest.approx(2.25 / 3.25, abs=0.06), 0]
+    assert figures(result.out, "root mean squared error")[1] == round(y.std(), 4)
+    assert figures(result.out, "mean absolute error")[1] == round(abs(y - np.median(y)).mean(), 4)
+    assert not result.err
+
+
+def test_a_quantile_is_judged_by_its_own_loss(command):
+    write(300, amount)
+    options = "--set loss=quantile --set alpha=0.98 --n-estimators 4 --learning-rate 0.5"
+    result = train(command, "--algorithm", "boosting", "--max-depth", 1, *options.split())
+    assert figures(result.out, "R2")[0] < 0 and not result.err
+
+
+@pytest.mark.parametrize("options", [[], ["--memory-limit", "1GB"]])
+def test_a_large_table_is_scored_on_a_sample(command, monkeypatch, options):
+    monkeypatch.setattr(unseen, "MOST_ROWS", 6000)
+    write(12_000, rare)
+    out = train(command, "--max-depth", 2, *options).out
+    assert re.search(r"80% of a sample of (5,99|6,00)\d rows", out) and rows_trained() == 12_000
+    assert figures(out, "AUC")[0] > 0.75
+
+
+def test_rows_without_weight_are_not_scored(command):
+    write(400, rare, w=np.arange(400) % 2)
+    assert re.search(r"^rows +200$", train(command, "--weight", "w").out, re.M)
+
+
+def test_a_class_of_one_row_and_a_table_of_one_row(command):
+    write(100, lambda a, random: ["odd", *np.where(a[1:] > 0.5, "high", "low")])
+    assert figures(train(command).out, "accuracy")[0] > 0.9
+    write(1, rare)
+    assert "No score on unseen rows" in train(command).out
+
+
+def test_settings_that_need_every_row_cost_only_the_score(command):
+    write(50, rare)
+    options = "--algorithm forest --n-estimators 1 --set max_samples=50"
+    assert "no score on unseen rows" in train(command, *options.split()).err
+    assert gputree.load("model.json").max_samples == 50
