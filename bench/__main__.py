@@ -15,6 +15,7 @@ BENCHMARKS = {
     "segments": "segment tables and the report on a million rows",
     "c45": "C4.5 beside Weka's J48",
     "scaling": "batches and Dask",
+    "quality": "default trees, boosting and forests on real tables, beside the peers",
     "pruning": "leaves and accuracy under each pruning method",
     "gpu": "whole fits and prediction on a GPU, beside XGBoost",
     "crossover": "CPU against GPU over table sizes",

@@ -1,0 +1,22 @@
+"""Default trees, boosting and forests on new rows of real tables, beside the peers."""
+
+from pathlib import Path
+
+from bench.quality import ensembles, trees
+from bench.quality.tasks import TASKS
+from bench.report import make_parser, report
+
+SECTIONS = {
+    "trees": trees.scores,
+    "boosting": ensembles.boosting,
+    "forests": ensembles.forests,
+    "cost": trees.cost,
+}
+
+
+def main(argv: list[str]) -> int:
+    parser = make_parser(__doc__, SECTIONS)
+    parser.add_argument("--data", type=Path, help="the folder of UCI, Weka and mlbench tables")
+    parser.add_argument("--tasks", nargs="+", choices=TASKS, default=TASKS, metavar="TASK")
+    parser.add_argument("--cache", type=Path, help="keep the peers' results in this folder")
+    return report(SECTIONS, parser.parse_args(argv))
