@@ -6,11 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from gputree.data.level_blocks import whole_schema
 from gputree.estimators.settings import LevelSettings
 from gputree.growth.cart import TreeSettings
 from gputree.growth.controller import Grown
 from gputree.model import Tree
-from gputree.pruning.auto import earned_share, prune_amounts, prune_classes
+from gputree.pruning.auto import earned_share, low_price, prune_amounts, prune_classes, usual_price
 from gputree.pruning.validation import Losses
 from gputree.rows.source import RowSource
 
@@ -19,7 +20,6 @@ CLASS_LEAF_ROWS = 0.5  # times the square root of the rows
 AMOUNT_LEAF_ROWS = 0.3
 MOST_ROWS_TO_VALIDATE = 20_000  # on more, MAX_LEAVES binds before the leaf size does
 N_FOLDS = 5
-FINE_PRICE = 0.8
 CLEAR_LEAD = 0.01  # of R2
 AUTO_LEVELS = LevelSettings(category_penalty=1.0, min_samples_category=5)
 
@@ -30,23 +30,25 @@ def grow_auto(grow: Grow, source: RowSource, given: TreeSettings, sets_leaf_size
     def unpruned(rows: RowSource, settings: TreeSettings) -> tuple[Tree, np.ndarray]:
         tree, _, gain = grow(rows, settings)
         scales = rows.scales
-        return tree, earned_share(tree, gain / scales.value / scales.value / scales.weight)
+        per_weight = gain / (tree.weight * scales.weight)
+        return tree, earned_share(tree, per_weight / scales.value / scales.value)
 
     fine = replace(given, max_leaf_nodes=given.max_leaf_nodes or MAX_LEAVES)
     share = AMOUNT_LEAF_ROWS if source.classes is None else CLASS_LEAF_ROWS
     leaf_rows = max(1, round(share * math.sqrt(source.n_rows)))
     coarse = replace(fine, min_samples_leaf=leaf_rows) if sets_leaf_size else fine
     case_weights = source.case_weights
+    price = usual_price(source.n_rows, whole_schema(source.schema))
     if source.classes is not None:
-        return prune_classes(*unpruned(source, coarse), case_weights)
+        return prune_classes(*unpruned(source, coarse), case_weights, price)
 
     def candidates(rows: RowSource) -> Iterator[Tree]:
         """Nearly exact amounts want tiny leaves and noisy ones do not."""
         grown = unpruned(rows, coarse)
-        yield prune_amounts(*grown, case_weights[0])
+        yield prune_amounts(*grown, case_weights[0], price)
         grown = unpruned(rows, fine) if sets_leaf_size else grown
         for cautious in (True, False):
-            yield prune_amounts(*grown, case_weights[0], FINE_PRICE, cautious)
+            yield prune_amounts(*grown, case_weights[0], low_price(source.n_rows), cautious)
 
     trees = candidates(source)
     tree = next(trees)

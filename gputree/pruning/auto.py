@@ -10,26 +10,40 @@ import numpy as np
 
 from gputree.backends.arrays import HOST
 from gputree.backends.generic.gains import LN2, log2, sum_in_order
-from gputree.model import Tree
+from gputree.model import Schema, Tree
 from gputree.pruning.bottom_up import cheaper_as_leaf
 
-PRICE = 1.3  # of a test, times ln(rows)
+LOW_PRICE, USUAL_PRICE, HIGH_PRICE = 0.8, 1.3, 1.8  # of a test, times ln(rows)
+COLUMN_PRICE = 6.0  # a little more evidence than the best threshold of a column finds by chance
+OTHER_COLUMN_SHARE = 0.25  # flags and categories offer few tests, or pay for them apart
 EXTRA_CLASS_PRICE = 2.0  # each class beyond the second is one more rate to fit
 
 
-def prune_classes(tree: Tree, earned: np.ndarray, case_weights: np.ndarray) -> Tree:
+def usual_price(n_rows: int, schema: Schema) -> float:
+    """Chance finds more among many columns, but a small table must be able to pay."""
+    n_others = sum(column.kind in ("categorical", "boolean") for column in schema.columns)
+    n_columns = len(schema.columns) - n_others * (1 - OTHER_COLUMN_SHARE)
+    ln_rows, ln_columns = _ln(np.array([n_rows, n_columns], np.float64)).tolist()
+    return min(max(COLUMN_PRICE + 2 * ln_columns, USUAL_PRICE * ln_rows), HIGH_PRICE * ln_rows)
+
+
+def low_price(n_rows: int) -> float:
+    return LOW_PRICE * _ln(np.array([n_rows], np.float64)).item()
+
+
+def prune_classes(tree: Tree, earned: np.ndarray, case_weights: np.ndarray, price: float) -> Tree:
     """By the likelihood ratio. `case_weights` is the weight that counts as one case, by class."""
     shares = tree.value if tree.observed is None else tree.observed
     cases = (shares * tree.weight[:, None] / case_weights).T
     held = cases > 0
     deviance = -2 * sum_in_order(cases * _ln(np.where(held, cases / sum_in_order(cases), 1.0)))
     left, right = _children(tree)
-    price = PRICE * _ln_rows(tree) + EXTRA_CLASS_PRICE * (held.sum(axis=0) - 2)
-    return _keep_what_pays(tree, earned * (deviance - (deviance[left] + deviance[right])) - price)
+    prices = price + EXTRA_CLASS_PRICE * (held.sum(axis=0) - 2)
+    return _keep_what_pays(tree, earned * (deviance - (deviance[left] + deviance[right])) - prices)
 
 
 def prune_amounts(
-    tree: Tree, earned: np.ndarray, case_weight: float, price: float = PRICE, cautious: bool = True
+    tree: Tree, earned: np.ndarray, case_weight: float, price: float, cautious: bool = True
 ) -> Tree:
     """By the drop in squared error over the variance that is left in the two children.
 
@@ -45,14 +59,16 @@ def prune_amounts(
         variance = error / cases * tree.n_rows / np.maximum(tree.n_rows - 1, 1)
         welch = (cases[right] * variance[left] + cases[left] * variance[right]) / cases
         noise = np.maximum(noise, welch)
-    return _keep_what_pays(tree, earned * (error - remaining) - price * _ln_rows(tree) * noise)
+    return _keep_what_pays(tree, earned * (error - remaining) - price * noise)
 
 
 def earned_share(tree: Tree, charged_gain: np.ndarray) -> np.ndarray:
-    """`charged_gain` is each test's drop in weighted impurity, less any charge for its levels."""
+    """`charged_gain` is each test's drop in impurity, less any charge for its levels."""
     left, right = _children(tree)
-    impurity = tree.weight * tree.impurity
-    gain = impurity - (impurity[left] + impurity[right])
+    left_share = np.where(tree.is_leaf, 0.0, tree.weight[left] / tree.weight)
+    gain = tree.impurity - (
+        left_share * tree.impurity[left] + (1 - left_share) * tree.impurity[right]
+    )
     charged = ~tree.is_leaf & np.isnan(tree.threshold) & (charged_gain < gain) & (gain > 0)
     return np.divide(charged_gain, gain, out=np.ones(tree.n_nodes), where=charged)
 
@@ -65,10 +81,6 @@ def _keep_what_pays(tree: Tree, profit: np.ndarray) -> Tree:
 def _children(tree: Tree) -> tuple[np.ndarray, np.ndarray]:
     """The root stands in for the children of a leaf."""
     return tree.first_child * ~tree.is_leaf, (tree.first_child + 1) * ~tree.is_leaf
-
-
-def _ln_rows(tree: Tree) -> float:
-    return _ln(tree.n_rows[:1].astype(np.float64)).item()
 
 
 def _ln(x: np.ndarray) -> np.ndarray:

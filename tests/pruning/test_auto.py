@@ -54,6 +54,13 @@ def test_noise_gives_one_leaf(seed):
     assert regressor(max_leaf_nodes=8).fit(X, skewed).get_n_leaves() == 1
 
 
+def test_many_columns_of_noise_raise_the_price():
+    random = np.random.default_rng(0)
+    X = random.random((2000, 40))
+    fits = [classifier(tree_method="hist").fit(X, random.random(2000) < 0.5) for _ in range(3)]
+    assert np.median([model.get_n_leaves() for model in fits]) <= 3
+
+
 def test_exact_amounts_get_small_leaves_and_noisy_ones_do_not():
     random = np.random.default_rng(0)
     x = np.arange(300.0)[:, None]
