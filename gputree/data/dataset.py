@@ -12,6 +12,7 @@ from gputree.data.outcomes import (
     class_weights,
     read_labels,
     read_numbers,
+    read_offsets,
     read_vector,
     read_weights,
 )
@@ -33,25 +34,30 @@ class Outcomes:
     classes: np.ndarray | None
     name: str | None
     kept: np.ndarray | None  # which of the rows given these are, unless they are all
+    offset: np.ndarray | None = None  # float64 (rows, scores), which boosting adds to its scores
 
     @classmethod
-    def read(cls, y: Any, sample_weight: Any, n_rows: int, classify: bool) -> "Outcomes":
+    def read(
+        cls, y: Any, sample_weight: Any, n_rows: int, classify: bool, offset: Any = None
+    ) -> "Outcomes":
         """Rows of weight 0 are dropped, but their classes are listed, as in scikit-learn."""
         name, column = read_vector(y, "y", n_rows)
         weight, kept = read_weights(sample_weight, n_rows), None
         if weight is not None and not bool(weight.all()):
             kept = np.flatnonzero(to_host(weight))
+        weight, offset = _rows(weight, kept), _rows(read_offsets(offset, n_rows), kept)
         if classify:
             classes, labels = read_labels(column, kept)
-            return cls(labels, _rows(weight, kept), classes, name, kept)
-        return cls(_rows(read_numbers(column, "y"), kept), _rows(weight, kept), None, name, kept)
+            return cls(labels, weight, classes, name, kept, offset)
+        return cls(_rows(read_numbers(column, "y"), kept), weight, None, name, kept, offset)
 
     @property
     def n_classes(self) -> int:
         return 0 if self.classes is None else len(self.classes)
 
     def extent(self) -> Extent:
-        return Extent.of(len(self.y), self.y if self.classes is None else None, self.weight)
+        extent = Extent.of(len(self.y), self.y if self.classes is None else None, self.weight)
+        return extent if self.offset is None else extent.with_offsets(self.offset)
 
     def typical_deviation(self) -> float:
         """Roughly how far a number in y lies from the median, if it differs from it; else 0."""
@@ -65,7 +71,8 @@ class Outcomes:
 
     def take(self, rows: np.ndarray) -> "Outcomes":
         kept = rows if self.kept is None else self.kept[rows]
-        return replace(self, y=_rows(self.y, rows), weight=_rows(self.weight, rows), kept=kept)
+        y, weight, offset = (_rows(each, rows) for each in (self.y, self.weight, self.offset))
+        return replace(self, y=y, weight=weight, kept=kept, offset=offset)
 
     def class_factors(self, class_weight: Any) -> np.ndarray | None:
         if class_weight is None or self.classes is None:

@@ -24,6 +24,9 @@ class Extent(NamedTuple):
     whole_weights: bool = True
     lowest: float = math.inf  # of a numeric target
     highest: float = -math.inf
+    n_offsets: int = 0  # of each row
+    lowest_offset: float = 0.0  # this and the next take in 0
+    highest_offset: float = 0.0
 
     @classmethod
     def of(cls, n_rows: int, numbers: Array | None, weight: Array | None) -> "Extent":
@@ -37,7 +40,14 @@ class Extent(NamedTuple):
             return extent
         return extent._replace(lowest=float(numbers.min()), highest=float(numbers.max()))
 
+    def with_offsets(self, offset: Array) -> "Extent":
+        lowest, highest = float(offset.min(initial=0.0)), float(offset.max(initial=0.0))
+        n_offsets = offset.shape[1] if self.n_rows else 0
+        return self._replace(n_offsets=n_offsets, lowest_offset=lowest, highest_offset=highest)
+
     def merged(self, other: "Extent") -> "Extent":
+        if self.n_rows and other.n_rows and self.n_offsets != other.n_offsets:
+            raise ValueError("either every batch has as many offsets for a row, or none has any")
         return Extent(
             self.n_rows + other.n_rows,
             min(self.lightest, other.lightest),
@@ -45,6 +55,9 @@ class Extent(NamedTuple):
             self.whole_weights and other.whole_weights,
             min(self.lowest, other.lowest),
             max(self.highest, other.highest),
+            max(self.n_offsets, other.n_offsets),
+            min(self.lowest_offset, other.lowest_offset),
+            max(self.highest_offset, other.highest_offset),
         )
 
 

@@ -18,7 +18,7 @@ from gputree.data.columns import (
     column_length,
     values_of,
 )
-from gputree.data.frames import frame_columns, series_column
+from gputree.data.frames import frame_columns, on_host, series_column
 from gputree.data.objects import object_column
 from gputree.data.placement import from_dlpack, gpu_of, library_of, to_host
 
@@ -69,6 +69,20 @@ def read_weights(sample_weight: Any, n_rows: int) -> Array | None:
     if n_rows and float(weight.min()) < 0:
         raise ValueError(f"sample_weight is negative at row {int(weight.argmin())}")
     return weight
+
+
+def read_offsets(offset: Any, n_rows: int) -> np.ndarray | None:
+    """On the host, (rows, scores). One number stands for all rows."""
+    if offset is None:
+        return None
+    if np.isscalar(offset):
+        offset = np.full(n_rows, offset)
+    if len(getattr(offset, "shape", None) or np.shape(offset)) != 2:
+        columns = [offset]
+    else:
+        columns = list(np.asarray(on_host(offset)).T)
+    numbers = (read_numbers(read_vector(each, "offset", n_rows)[1], "offset") for each in columns)
+    return np.column_stack(list(map(to_host, numbers)))
 
 
 def read_labels(column: RawColumn, kept: np.ndarray | None) -> tuple[np.ndarray, Array]:

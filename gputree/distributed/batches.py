@@ -14,7 +14,7 @@ from gputree.data.columns import Categories, RawColumn, is_blank, values_of
 from gputree.data.dataset import Dataset, Outcomes
 from gputree.data.fixed_point import Extent
 from gputree.data.hashing import lots
-from gputree.data.outcomes import read_vector, read_weights
+from gputree.data.outcomes import read_offsets, read_vector, read_weights
 from gputree.data.placement import gpu_of, library_of, to_host
 from gputree.data.raw import RawTable, read_table
 from gputree.data.sparse import SparseCells
@@ -28,6 +28,7 @@ class Batch(NamedTuple):
     X: Any
     y: Any
     weight: Any = None
+    offset: Any = None
 
 
 class HoldOut(NamedTuple):
@@ -52,7 +53,7 @@ class Labelling(NamedTuple):
     class_factors: np.ndarray | None = None
 
     def outcomes(self, batch: Batch, n_rows: int) -> Outcomes:
-        outcomes = Outcomes.read(batch.y, batch.weight, n_rows, self.classify)
+        outcomes = Outcomes.read(batch.y, batch.weight, n_rows, self.classify, batch.offset)
         return outcomes.under(self.classes).reweighted(self.class_factors)
 
 
@@ -132,6 +133,8 @@ def checksum(raw: RawTable, batch: Batch) -> bytes:
     columns.append(read_vector(batch.y, "y", raw.n_rows)[1])
     if batch.weight is not None:
         columns.append(read_weights(batch.weight, raw.n_rows))
+    if batch.offset is not None:
+        columns.append(read_offsets(batch.offset, raw.n_rows))
     digest = hashlib.blake2b(repr((raw.n_rows, raw.given_names)).encode())
     for column in columns:
         for sums in _word_sums(_plain(column)):

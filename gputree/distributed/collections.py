@@ -12,16 +12,18 @@ from gputree.data.placement import to_host
 from gputree.distributed.cluster import Cluster
 
 
-def cluster_of(X: Any, y: Any, sample_weight: Any = None) -> Cluster:
+def cluster_of(X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Cluster:
     try:
         client = get_client()
     except ValueError as error:
         raise RuntimeError(
             "training on Dask collections needs a cluster: create a dask.distributed.Client first"
         ) from error
-    given = {"y": y} if sample_weight is None else {"y": y, "sample_weight": sample_weight}
-    aligned = [_aligned(values, what, X) for what, values in given.items()]
-    return Cluster(client, [_partitions(each) for each in (X, *aligned)])
+    columns = [_partitions(X), _partitions(_aligned(y, "y", X))]
+    for what, values in (("sample_weight", sample_weight), ("offset", offset)):
+        absent = [None] * len(columns[0])
+        columns.append(absent if values is None else _partitions(_aligned(values, what, X)))
+    return Cluster(client, columns)
 
 
 def computed_together(*values: Any) -> list[Any]:

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from gputree.backends import select
 from gputree.backends.arrays import Array, Arrays
 from gputree.backends.contract.bins import Binned
@@ -51,8 +53,9 @@ def binned_part(
     def keep(block: Array, first_row: int) -> None:
         kernels.bin(block, bins.edges, binned, first_row)
 
-    y, weight = _gather_rows(kernels.arrays, layout, n_rows, datasets, keep)
-    return kind(kernels, y, weight, RowIndex(kernels, binned), bins, recipes[0].first_row, None)
+    y, weight, offset = _gather_rows(kernels.arrays, layout, n_rows, datasets, keep)
+    part = kind(kernels, y, weight, RowIndex(kernels, binned), bins, recipes[0].first_row, None)
+    return part.with_offset(offset)
 
 
 def float_part(
@@ -69,7 +72,8 @@ def float_part(
     def keep(block: Array, first_row: int) -> None:
         cells[first_row : first_row + block.shape[0], :] = arrays.widen(block)
 
-    return kind(kernels, *_gather_rows(arrays, layout, n_rows, datasets, keep), cells)
+    y, weight, offset = _gather_rows(arrays, layout, n_rows, datasets, keep)
+    return kind(kernels, y, weight, cells).with_offset(offset)
 
 
 def _gather_rows(
@@ -78,12 +82,12 @@ def _gather_rows(
     n_rows: int,
     datasets: Iterable[Dataset],
     keep: Callable[[Array, int], None],
-) -> tuple[Array, Array | None]:
-    """Read the datasets one at a time: `keep` gets their cells, and y and the weights return."""
+) -> tuple[Array, Array | None, np.ndarray | None]:
+    """Read the datasets one at a time: `keep` gets their cells, and the outcomes return."""
     xp = arrays.xp
     y = arrays.empty(n_rows, xp.uint16 if layout.n_classes else xp.float64)
     weight = arrays.full(n_rows, 1.0, xp.float64) if layout.weighted else None
-    first = 0
+    first, offsets = 0, []
     for dataset in datasets:
         for rows, block in dataset.table.blocks(arrays):
             keep(block, first + rows.start)
@@ -91,8 +95,10 @@ def _gather_rows(
         y[rows] = place(arrays, dataset.outcomes.y)
         if weight is not None and dataset.outcomes.weight is not None:
             weight[rows] = place(arrays, dataset.outcomes.weight)
+        if dataset.outcomes.offset is not None:
+            offsets.append(dataset.outcomes.offset)
         first = rows.stop
-    return y, weight
+    return y, weight, np.concatenate(offsets) if offsets else None
 
 
 def group(recipes: Iterable[Recipe], max_rows: int, consecutive: bool) -> list[list[Recipe]]:

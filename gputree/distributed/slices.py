@@ -1,19 +1,19 @@
 """A table in memory as a source of batches."""
 
 from collections.abc import Callable, Iterator
-from typing import Any
 
 from gputree.data.columns import NamedColumns, column_rows
-from gputree.data.outcomes import read_vector, read_weights
+from gputree.data.outcomes import read_offsets, read_vector, read_weights
 from gputree.data.raw import RawTable
 from gputree.distributed.batches import Batch
 
 SLICE_CELLS = 1 << 24
 
 
-def slices_of(raw: RawTable, y: Any, sample_weight: Any) -> Callable[[], Iterator[Batch]]:
-    name, target = read_vector(y, "y", raw.n_rows)
-    weight = read_weights(sample_weight, raw.n_rows)
+def slices_of(raw: RawTable, whole: Batch) -> Callable[[], Iterator[Batch]]:
+    """`raw` is `whole.X`, already read."""
+    name, target = read_vector(whole.y, "y", raw.n_rows)
+    weight, offset = read_weights(whole.weight, raw.n_rows), read_offsets(whole.offset, raw.n_rows)
     step = max(1, SLICE_CELLS // raw.n_features)
 
     def batches() -> Iterator[Batch]:
@@ -28,6 +28,7 @@ def slices_of(raw: RawTable, y: Any, sample_weight: Any) -> Callable[[], Iterato
                 RawTable(rows.stop - first, raw.given_names, cells),
                 NamedColumns({name: column_rows(target, rows)}),  # type: ignore[dict-item]
                 None if weight is None else weight[rows],
+                None if offset is None else offset[rows],
             )
 
     return batches

@@ -145,17 +145,19 @@ class PartsSource:
     def n_rows(self) -> int:
         return sum(recipe.n_rows for recipe in self.recipes)
 
+    @property
+    def extent(self) -> Extent:
+        return self._extent or self._look_over()[0]
+
     @cached_property
     def scales(self) -> Scales:
-        extent = self._extent or self._look_over()[0]
-        return Scales.of(extent, 0 if self.classes is None else len(self.classes))
+        return Scales.of(self.extent, 0 if self.classes is None else len(self.classes))
 
     @cached_property
     def case_weights(self) -> np.ndarray:
         if not self.scales.layout.weighted:
             return np.ones(1)
-        extent = self._extent or self._look_over()[0]
-        return case_weights(reduce(add, self._scan(_weight_moments, extent)), extent)
+        return case_weights(reduce(add, self._scan(_weight_moments, self.extent)), self.extent)
 
     @cached_property
     def kernels(self) -> Kernels:
@@ -182,7 +184,7 @@ class PartsSource:
     ) -> tuple[Parts, BinnedStore]:
         bins, own = self.bins("hist", max_bins), self.scales.layout
         make = partial(binned_part, kind=kind, bins=bins, layout=own)
-        row_bytes = self._row_bytes(layout) + 8 * max(own.n_classes, 2)
+        row_bytes = self._row_bytes(layout) + 8 * (max(own.n_classes, 2) + self.extent.n_offsets)
         store = self._store(bins, layout, PartPlan(self.choice, make, row_bytes, consecutive=True))
         return store.parts, store
 

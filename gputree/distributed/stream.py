@@ -79,8 +79,11 @@ class Stream:
         for count, item in enumerate(items, 1):
             if self._n_batches is not None and count > self._n_batches:
                 break
-            if not isinstance(item, tuple | list) or len(item) not in (2, 3):
-                raise TypeError(f"batch {count} must be (X, y) or (X, y, weight), not {item!r:.60}")
+            if not isinstance(item, tuple | list) or len(item) not in (2, 3, 4):
+                raise TypeError(
+                    f"batch {count} must be (X, y) or (X, y, weight), or for boosting "
+                    f"(X, y, weight, offset), not {item!r:.60}"
+                )
             yield Batch(*item)
         if self._n_batches not in (None, count):
             now = "more" if count > (self._n_batches or 0) else count

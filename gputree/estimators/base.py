@@ -23,6 +23,7 @@ from gputree.data.outcomes import read_labels, read_vector, read_weights
 from gputree.data.placement import library_of, to_gpu, to_host
 from gputree.data.raw import check_columns, positions_of, read_table
 from gputree.data.table import Table
+from gputree.distributed.batches import Batch
 from gputree.distributed.stream import Stream
 from gputree.estimators import persistence
 from gputree.estimators.lazy import in_memory, is_dask, predict_lazily
@@ -55,7 +56,7 @@ class TreeEstimator(BaseEstimator):
     ) -> Self:
         """Train on a table or a Dask collection. `X_val` serves pruning or early stopping."""
         self._check_parameters()
-        return self._fit(X, y, sample_weight, X_val, y_val)
+        return self._fit(Batch(X, y, sample_weight), Batch(X_val, y_val))
 
     def fit_batches(
         self,
@@ -78,7 +79,7 @@ class TreeEstimator(BaseEstimator):
             if X_val is not None or y_val is not None:
                 raise ValueError("give either validation_source, or X_val and y_val")
             X_val = Stream(validation_source, memory_limit)
-        return self._fit(Stream(source, memory_limit), None, None, X_val, y_val)
+        return self._fit(Batch(Stream(source, memory_limit), None), Batch(X_val, y_val))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON, for `gputree.load`."""
@@ -156,8 +157,8 @@ class TreeEstimator(BaseEstimator):
             why_not_in_parts=self._why_not_in_parts,
         )
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any, X_val: Any, y_val: Any) -> Self:
-        with open_rows(self._needs(), X, y, sample_weight, X_val, y_val) as rows:
+    def _fit(self, given: Batch, held_out: Batch) -> Self:
+        with open_rows(self._needs(), given, held_out) as rows:
             model = joined(self._train(rows.training, rows.validation, rows.method))
             if rows.class_factors is not None:
                 model = replace(model, class_factors=tuple(rows.class_factors.tolist()))

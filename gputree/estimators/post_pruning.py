@@ -13,6 +13,7 @@ from sklearn.utils import Bunch
 from gputree.backends.select import Work
 from gputree.data.outcomes import class_weights
 from gputree.data.raw import read_table
+from gputree.distributed.batches import Batch
 from gputree.estimators.base import TreeEstimator
 from gputree.estimators.lazy import in_memory
 from gputree.estimators.sources import validation_source
@@ -45,12 +46,12 @@ class PostPruning(TreeEstimator):
         kernels = self._kernels(Work(raw.n_rows, raw.n_rows * predictor.steps, raw.gpu, True))
         pruned = copy.copy(self)
         with kernels.arrays.active():
-            rows = validation_source(kernels, model, X_val, y_val)
+            rows = validation_source(kernels, model, Batch(X_val, y_val))
             assert rows is not None
             if model.classes is not None and (given := getattr(self, "class_weight", None)):
                 counts = np.maximum(rows.dataset.outcomes.class_counts(), 1)
                 factors = class_weights(given, model.classes, counts)
-                rows = validation_source(kernels, model, X_val, y_val, factors) or rows
+                rows = validation_source(kernels, model, Batch(X_val, y_val), factors) or rows
             pruned._adopt(replace(model, trees=(prune_reduced_error(model.trees[0], rows),)))
         return pruned
 

@@ -14,6 +14,7 @@ from gputree.data.level_blocks import in_blocks, whole_schema
 from gputree.data.placement import gpu_context
 from gputree.data.raw import RawTable, check_columns, read_table
 from gputree.data.survey import table_schema
+from gputree.distributed.batches import Batch
 from gputree.distributed.part import KernelChoice
 from gputree.distributed.slices import slices_of
 from gputree.distributed.source import BatchSource, PartsSource, Surveyed
@@ -23,6 +24,7 @@ from gputree.model import Model, Schema
 from gputree.rows.source import BINNED_METHODS, RowSource, TableSource
 
 MEMORY_LIMIT = 1 << 30
+NO_ROWS = Batch(None, None)
 MAX_LEVELS = 4096  # categories per column that are told apart, exactly or in blocks
 
 
@@ -66,42 +68,41 @@ class Rows(NamedTuple):
 
 
 @contextmanager
-def open_rows(
-    needs: Needs, X: Any, y: Any, sample_weight: Any, X_val: Any = None, y_val: Any = None
-) -> Iterator[Rows]:
-    """X and `X_val` are tables, Dask collections, or streams, which bring their own targets."""
-    if not (isinstance(X, Stream) or is_dask(X)):
-        raw = read_table(X)
+def open_rows(needs: Needs, given: Batch, held_out: Batch = NO_ROWS) -> Iterator[Rows]:
+    """Each X is a table, a Dask collection, or a stream, which brings its own targets."""
+    if not (isinstance(given.X, Stream) or is_dask(given.X)):
+        raw = read_table(given.X)
         with gpu_context(raw.gpu):
-            source, method, factors = _table_source(needs, raw, y, sample_weight)
-            validation = validation_source(source.kernels, source, X_val, y_val, factors)
+            source, method, factors = _table_source(needs, raw, given)
+            validation = validation_source(source.kernels, source, held_out, factors)
         with source.kernels.arrays.active():
             if raw.gpu is not None or not _must_stream(needs, source, method):
                 yield Rows(source, validation, method, factors)
                 return
-        X = Stream(slices_of(raw, y, sample_weight), MEMORY_LIMIT)
+        given = Batch(Stream(slices_of(raw, given), MEMORY_LIMIT), None)
         del source, validation
     with ExitStack() as cleanup:
-        yield _rows_in_parts(needs, X, y, sample_weight, X_val, y_val, cleanup)
+        yield _rows_in_parts(needs, given, held_out, cleanup)
 
 
 def validation_source(
     kernels: Kernels,
     training: RowSource | Model,
-    X_val: Any,
-    y_val: Any,
+    held_out: Batch,
     class_factors: np.ndarray | None = None,
 ) -> TableSource | None:
     """Rows of a class that training never met are left out: no tree could get them right."""
-    if (X_val is None) != (y_val is None):
+    if (held_out.X is None) != (held_out.y is None):
         raise ValueError("X_val and y_val must be given together")
-    if X_val is None:
+    if held_out.X is None:
         return None
-    X_val, y_val = in_memory(X_val, y_val)
+    X_val, y_val, weight, offset = in_memory(*held_out)
     try:
         raw = read_table(X_val)
         check_columns(raw.given_names, raw.n_features, whole_schema(training.schema))
-        outcomes = Outcomes.read(y_val, None, raw.n_rows, training.classes is not None)
+        outcomes = Outcomes.read(y_val, weight, raw.n_rows, training.classes is not None, offset)
+        if not len(outcomes.y):
+            raise ValueError("every row's weight is zero")
         outcomes = outcomes.under(training.classes).reweighted(class_factors)
         if not len(outcomes.y):
             raise ValueError("no row has one of the classes met in training")
@@ -111,10 +112,10 @@ def validation_source(
 
 
 def _table_source(
-    needs: Needs, raw: RawTable, y: Any, sample_weight: Any
+    needs: Needs, raw: RawTable, given: Batch
 ) -> tuple[TableSource, str, np.ndarray | None]:
     """The rows on the chosen backend, the tree method, and the factors of `class_weight`."""
-    outcomes = Outcomes.read(y, sample_weight, raw.n_rows, needs.classifies)
+    outcomes = Outcomes.read(given.y, given.weight, raw.n_rows, needs.classifies, given.offset)
     class_factors = outcomes.class_factors(needs.class_weight)
     outcomes = outcomes.reweighted(class_factors)
     n_rows = len(outcomes.y)
@@ -138,23 +139,23 @@ def _must_stream(needs: Needs, source: TableSource, method: str) -> bool:
     return too_large and not needs.why_not_in_parts()
 
 
-def _rows_in_parts(
-    needs: Needs, X: Any, y: Any, sample_weight: Any, X_val: Any, y_val: Any, cleanup: ExitStack
-) -> Rows:
+def _rows_in_parts(needs: Needs, given: Batch, held_out: Batch, cleanup: ExitStack) -> Rows:
     if reason := needs.why_not_in_parts():
         raise ValueError(reason)
-    in_parts = isinstance(X_val, Stream) or (is_dask(X) and is_dask(X_val))
-    validation_batches = _batches(X_val, y_val, None, cleanup) if in_parts else None
-    batches = _batches(X, y, sample_weight, cleanup)
+    in_parts = isinstance(held_out.X, Stream) or (is_dask(given.X) and is_dask(held_out.X))
+    validation_batches = _batches(held_out, cleanup) if in_parts else None
+    batches = _batches(given, cleanup)
     found = Surveyed.for_training(
         batches, needs.classifies, needs.class_weight, needs.categorical_features
     )
+    if found.survey.extent.n_offsets and not needs.keeps_scores:
+        raise TypeError("a batch must be (X, y) or (X, y, weight): only boosting takes an offset")
     schema, labelling = needs.schema(found.survey.schema, "hist"), found.labelling
     n_classes = 0 if labelling.classes is None else len(labelling.classes)
     choice = needs.choice(found.survey.extent.n_rows, len(schema.columns), n_classes)
     source, factors = found.source(batches, choice, schema), labelling.class_factors
     validation = (
-        validation_source(source.kernels, source, X_val, y_val, factors)
+        validation_source(source.kernels, source, held_out, factors)
         if validation_batches is None
         else _validation_parts(validation_batches, source, found)
     )
@@ -162,11 +163,12 @@ def _rows_in_parts(
     return Rows(source, validation, method, factors)
 
 
-def _batches(X: Any, y: Any, sample_weight: Any, cleanup: ExitStack) -> BatchSource:
+def _batches(given: Batch, cleanup: ExitStack) -> BatchSource:
+    X = given.X
     if not isinstance(X, Stream):
         from gputree.distributed.collections import cluster_of
 
-        X = cluster_of(X, y, sample_weight)
+        X = cluster_of(*given)
     cleanup.callback(X.release)
     return X
 

@@ -1,9 +1,9 @@
 """Parts: pieces of a row source that stay where they are, and answer with small host values."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import reduce
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 
 import numpy as np
 
@@ -21,6 +21,11 @@ class Part:
     kernels: Kernels
     y: Array  # uint16 labels or float64 numbers
     weight: Array | None
+    offset: Array | None = field(default=None, init=False)  # float64 (rows, scores)
+
+    def with_offset(self, offset: np.ndarray | None) -> Self:
+        self.offset = None if offset is None else self.kernels.arrays.put(offset)
+        return self
 
     @property
     def n_rows(self) -> int:
@@ -28,7 +33,7 @@ class Part:
 
     def constants(self) -> list[Array]:
         """The arrays that never change."""
-        return [self.y, self.weight]
+        return [self.y, self.weight, self.offset]
 
 
 @dataclass(eq=False)

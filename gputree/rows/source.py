@@ -47,6 +47,9 @@ class RowSource(Protocol):
     def n_rows(self) -> int: ...
 
     @property
+    def extent(self) -> Extent: ...
+
+    @property
     def scales(self) -> Scales: ...
 
     @property
@@ -162,11 +165,12 @@ class TableSource:
         bins, binned = self.binned("hist", max_bins)
         store = HistStore(self.kernels, bins, binned, layout, feature_share)
         part = kind(self.kernels, self.y, self.weight, store.index, bins, 0, self.dataset.table)
-        return OnePart(part), store
+        return OnePart(part.with_offset(self.dataset.outcomes.offset)), store
 
     def float_parts(self, kind: Callable[..., FloatPart]) -> Parts:
         block = self.dataset.table.block(self.kernels.arrays)
-        return OnePart(kind(self.kernels, self.y, self.weight, block))
+        part = kind(self.kernels, self.y, self.weight, block)
+        return OnePart(part.with_offset(self.dataset.outcomes.offset))
 
     def whole_table(self) -> "TableSource":
         return self
