@@ -34,7 +34,7 @@ def explain(model: Any, X: Any, *, positive: Any = None, top: int | None = 5) ->
 
     For an ensemble, `contributions` has the `column`, `value` and `contribution` of the `top`
     largest SHAP values. With `base` and `rest` they add up to the prediction, the probability or,
-    for a boosted classifier, the score.
+    for boosting of classes or with a log link, the score.
 
     A classifier's figures are of the class `positive`, and `probability` is that class's. By
     default it is the rarer of two classes, and among more the predicted one.
@@ -178,14 +178,17 @@ def _contributions(rows: _Rows, top: int | None) -> Iterator[tuple[Explanation, 
         own, base = values[row, :, output], float(bases[output])
         order = np.argsort(-np.abs(own), kind="stable")[: np.count_nonzero(own)].tolist()
         largest, rest = order[:top], float(own[order[len(order[:top]) :]].sum())
-        subject = "prediction"
+        subject = "log of the prediction" if words.model.link else "prediction"
         if words.classes:
             scale = "log odds" if len(words.classes) == 2 else "score"
             subject = f"{'probability' if words.has_proportions else scale} of {rows.event(row)}"
         lines = [f"The {subject} starts from {words.figure(base)}, its mean in training."]
         lines += [f"  {rows.says(row, j)}, which {shown(own[j])}" for j in largest]
         lines += [f"  the rest of the row {shown(rest)}"] * (len(order) > len(largest))
-        lines.append(f"That makes {words.figure(base + own.sum())}.")
+        total = words.figure(base + own.sum())
+        if words.model.link:
+            total += f", which is the log of {amount(rows.predicted[row])}"
+        lines.append(f"That makes {total}.")
         names = words.model.schema.names
         found = [
             {"column": names[j], "value": rows.value(row, j), "contribution": float(own[j])}

@@ -16,7 +16,8 @@ def shap_values(model: Any, X: Any) -> Any:
     """Return a `shap.Explanation` of the rows of `X`: their path-dependent SHAP values.
 
     A row's values and base value add up to `predict` for a regressor, to `predict_proba` for a
-    tree or forest classifier, and to the raw scores for a boosted one.
+    tree or forest classifier, and to the raw scores for a boosted one. Under the Poisson, gamma
+    and Tweedie losses they add up to the logarithm of `predict`.
     """
     fitted, matrix = model_of(model), encode(model, X)
     shap = optional_module("shap", "shap")

@@ -87,7 +87,7 @@ def print_outline(estimator: Any) -> None:
 
 
 def print_importances(estimator: Any, at_most: int | None = None) -> None:
-    names, shares = estimator.model_.schema.names, estimator.feature_importances_
+    names, shares = estimator.model_.schema.names, estimator._gain_shares()
     order = np.argsort(-shares, kind="stable")[:at_most]
     rows = [[names[i], f"{shares[i]:.4f}", "#" * round(40 * shares[i])] for i in order]
     print_table([["column", "importance", ""], *rows], "<><")

@@ -87,7 +87,10 @@ class TreeEstimator(BaseEstimator):
 
     @property
     def feature_importances_(self) -> np.ndarray:
-        """Each column's share of the impurity (in boosting, the loss) that the splits remove."""
+        """Each column's share of the impurity that the splits remove."""
+        return self._gain_shares()
+
+    def _gain_shares(self) -> np.ndarray:
         model = self._fitted().model
         gains = np.array([tree.feature_gains(self.n_features_in_) for tree in model.trees])
         return _shares((_shares(gains) if model.combine == "mean" else gains).sum(axis=0))

@@ -62,6 +62,8 @@ def one_of(*options: str | None) -> Rule:
 
 NONE = one_of(None)
 FLAG = Rule(lambda value: isinstance(value, bool | np.bool_), "True or False")
+CUSTOM = "custom"  # in a model file, which holds no code, it stands for a function
+FUNCTION = Rule(lambda value: callable(value) or one_of(CUSTOM).accepts(value), "a function")
 CHECKED_WITH_THE_DATA = Rule(lambda value: True, "")
 
 RULES: dict[str, Rule] = {

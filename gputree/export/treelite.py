@@ -46,6 +46,8 @@ def _postprocessor(model: Model) -> str:
     """What turns the scores into the outputs."""
     if model.classes is not None and model.combine == "sum":
         return "sigmoid" if model.n_outputs == 1 else "softmax"
+    if model.link:
+        return "exponential"
     return "identity" if model.n_outputs == 1 else "identity_multiclass"
 
 

@@ -79,7 +79,7 @@ class Wording(Phrases):
         if self.has_proportions:
             return "class"
         if not self.classes:
-            return "value"
+            return "log of the value" if self.model.link else "value"
         n_scores = len(self.model.baseline)
         return f"score for {self.classes[self.index % n_scores if n_scores > 1 else -1]}"
 
@@ -107,9 +107,8 @@ class Wording(Phrases):
         """What the figure of each node is."""
         kind = self.facts.kind
         if kind == "score":
-            return (
-                f"What this tree adds to {f'the {self.outcome}' if self.classes else self.target}"
-            )
+            number = "the log of " * bool(self.model.link) + self.target
+            return f"What this tree adds to {f'the {self.outcome}' if self.classes else number}"
         text = "clipped " * self._clipped + "weighted " * self.facts.weighted
         if kind == "classes":
             text += f"share of the most common {self.target}"

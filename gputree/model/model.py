@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from gputree.model.input_format import InputFormat
-from gputree.model.optional import encode_optional, optional, tuple_of
+from gputree.model.optional import among, encode_optional, optional, tuple_of
 from gputree.model.schema import Schema
 from gputree.model.tree import Tree
 
@@ -20,8 +20,9 @@ class Model:
     - "single": the value of the node where the row ends in the one tree.
     - "mean": the sum of those values over the trees, divided by their number.
     - "sum": scores start at `baseline`, and tree i adds its one value to score
-      `i % len(baseline)`. For a regressor the score is the prediction. Two classes have one
-      score, the log odds of the second; more classes have one each, under a softmax.
+      `i % len(baseline)`. For a regressor the score is the prediction or, if `link` is "log",
+      its logarithm. Two classes have one score, the log odds of the second; more classes have
+      one each, under a softmax.
 
     The label is the first class with the highest proportion or score. With one score it is the
     second class if the score is above 0. In a tree that blends rows it is the first class within
@@ -37,6 +38,7 @@ class Model:
     input_format: InputFormat | None = optional(None, InputFormat)  # if trained on a file
     class_factors: tuple[float, ...] = optional((), tuple_of(float))  # from `class_weight`
     positive: int | None = optional(None, int)  # the class that views take for the event
+    link: Literal["log"] | None = optional(None, among("log"))
 
     @property
     def n_outputs(self) -> int:

@@ -73,6 +73,8 @@ def _check_outputs(model: Model) -> None:
     usable = len(factors) in (0, n_classes) and all(0 <= factor < np.inf for factor in factors)
     require(usable, "its class factors are not one weight for each class")
     require(model.positive in (None, *range(n_classes)), "its positive class is out of range")
+    boosts_a_number = combine == "sum" and classes is None
+    require(model.link is None or boosts_a_number, "it has a link, but is no boosted regressor")
     n_scores = 0 if combine != "sum" else 1 if classes is None or len(classes) < 3 else len(classes)
     require(len(model.baseline) == n_scores, f"its baseline does not have {n_scores} scores")
     require(np.isfinite(model.baseline).all(), "its baseline is not finite")

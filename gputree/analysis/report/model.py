@@ -28,7 +28,7 @@ def tree_section(words: Wording) -> Html:
 
 
 def columns_section(estimator: Any) -> Html:
-    model, shares = estimator.model_, estimator.feature_importances_
+    model, shares = estimator.model_, estimator._gain_shares()
     read = model.input_format or InputFormat(columns=(CellFormat(),) * len(shares))
     lines = []
     for feature in np.argsort(-shares, kind="stable"):

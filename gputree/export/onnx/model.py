@@ -123,6 +123,7 @@ def _write_outputs(op: Graph, model: Model, scores: str) -> list[Any]:
         return op.declare(op("Identity", value, output=name), dtype, *width)
 
     if model.classes is None:
+        scores = op("Exp", scores) if model.link else scores
         return [output("prediction", op("Gather", scores, 0, axis=1), np.float64)]
     labels = np.array(labels_of(model))
     if labels.dtype.kind == "U":

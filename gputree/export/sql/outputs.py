@@ -17,7 +17,11 @@ def results(
 ) -> tuple[Expression, list[Expression]]:
     """The prediction, and the probability of each class if there are any to give."""
     if model.classes is None:
-        return _scores(query, model, writers)[0], []
+        score = _scores(query, model, writers)[0]
+        if model.link:
+            score = query.nestable(score)
+            score = compose(f"EXP({score.text})", [score], 1)
+        return score, []
     labels = [query.dialect.label(label) for label in labels_of(model)]
     if len(labels) == 1:
         return Expression(labels[0]), [Expression(query.dialect.result(1.0))] * probabilities
