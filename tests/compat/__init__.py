@@ -1,0 +1,1 @@
+"""scikit-learn's installed tree and forest tests, run on gputree's classes."""
