@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,6 +19,18 @@ class Criterion(IntEnum):
     GAIN_RATIO = 2
     SQUARED_ERROR = 3
     GRADIENT = 4
+    POISSON = 5
+    QUANTILE = 6
+
+
+class Aim(NamedTuple):
+    """What a leaf estimates of a numeric target, if not its plain mean."""
+
+    rate: bool = False  # under the Poisson loss; the target is not centred, so a sum of 0 shows
+    quantile: float | None = None  # sums do not tell it, so every search reads single rows
+
+
+MEAN = Aim()
 
 
 @dataclass(frozen=True)
@@ -28,25 +41,42 @@ class Layout:
     |---------|----------------|--------------------------|
     | classes | rows per class | weight per class, rows   |
     | number  | value, rows    | value, weight, rows      |
+    | several | values, rows   | values, weight, rows     |
 
     `value` is the weighted, centred target, or the negative gradient; boosting's weight is the
-    hessian. The methods take statistics along the first axis.
+    hessian. Of several outputs each has one value or, if it has classes, the weight of each.
+    The methods take statistics along the first axis.
     """
 
-    n_classes: int  # 0 for a numeric target
+    n_classes: int  # that a row's label chooses from; 0 for a number, and for several outputs
     weighted: bool
+    outputs: tuple[int, ...] = ()  # if there are several: the classes of each, or all 0
+    aim: Aim = MEAN
+
+    @property
+    def classifies(self) -> bool:
+        return bool(self.n_classes) or any(self.outputs)
+
+    @property
+    def n_values(self) -> int:
+        """The first statistics, which are about the target."""
+        return self.n_classes or sum(self.outputs) or len(self.outputs) or 1
 
     @property
     def n_stats(self) -> int:
-        return (self.n_classes or 2) + self.weighted
+        return (self.n_classes or self.n_values + 1) + self.weighted
 
     @property
     def n_amounts(self) -> int:
-        return (self.n_classes == 0) + self.weighted
+        return (0 if self.n_classes else self.n_values) + self.weighted
+
+    @property
+    def needs_generic_kernels(self) -> bool:
+        return bool(self.outputs) or self.aim.quantile is not None
 
     def weight(self, stats: Array) -> Array:
         if not self.n_classes:
-            return stats[1, ...]
+            return stats[self.n_values, ...]
         return sum((stats[k, ...] for k in range(1, self.n_classes)), stats[0, ...])
 
     def rows(self, stats: Array) -> Array:
@@ -63,7 +93,7 @@ class Targets:
 
     layout: Layout
     labels: Array | None  # uint16 (rows,); None stands for 0 when the target is a number
-    amounts: Array | None  # int64 (rows, n_amounts), C order: value, then weight
+    amounts: Array | None  # int64 (rows, n_amounts), C order: values, then weight
     weight_bits: int = 0  # no weight is negative or reaches 2**weight_bits; at most 41
 
 
@@ -94,3 +124,5 @@ class ScanRules:
     smoothing: float = 0.0  # weight added to each level when levels are ordered by their mean
     min_level_rows: int = 1
     level_charge: float = 0.0
+    # Several outputs gain the mean of their own gains, each times this to make the units alike.
+    output_factors: np.ndarray | None = None

@@ -44,14 +44,19 @@ class Side:
         self.large_enough = (rows >= rules.min_rows) & (whole_weight >= rules.min_weight)
         # An empty side is illegal anyway; this only spares a division by zero.
         self.weight = xp.astype(xp.maximum(whole_weight, 1), xp.float64)
-        self.sums = xp.astype(stats[: layout.n_classes or 1, ...], xp.float64)
+        self.sums = xp.astype(stats[: layout.n_values, ...], xp.float64)
 
     def squares(self) -> Array:
         return sum_in_order(self.sums * self.sums)
 
     def information(self) -> Array:
         """Entropy in bits, times weight."""
-        return x_log2_x(self.arrays, self.weight) - sum_in_order(x_log2_x(self.arrays, self.sums))
+        whole = x_log2_x(self.arrays, self.weight) * float(len(self.rules.layout.outputs) or 1)
+        return whole - sum_in_order(x_log2_x(self.arrays, self.sums))
+
+    def rates(self) -> Array:
+        """A side without events is illegal anyway; the floor only spares a logarithm of zero."""
+        return self.arrays.xp.maximum(self.sums, 1.0) / self.weight
 
     def shrunk_sum(self) -> Array:
         xp, value = self.arrays.xp, self.sums[0, ...]
@@ -82,26 +87,49 @@ class Side:
         match self.rules.criterion:
             case Criterion.GINI:
                 return self.squares() / self.weight
-            case Criterion.SQUARED_ERROR:
+            case Criterion.SQUARED_ERROR | Criterion.QUANTILE:
                 return self.weight
             case Criterion.GRADIENT:
                 return self.loss_drop(bounds)
+            case Criterion.POISSON:
+                return self.rates()
         return self.information()
 
 
 def cut_gains(
-    left: Side, right: Side, baseline: Array, monotone: Array | None, bounds: Array | None
+    left: Side,
+    right: Side,
+    baseline: Array,
+    monotone: Array | None,
+    bounds: Array | None,
+    from_rows: Array = None,
 ) -> Array:
-    """The gain of each cut, or NO_CUT. `baseline` is the parent's, and `bounds` is (2, cuts)."""
-    arrays, criterion = left.arrays, left.rules.criterion
-    xp = arrays.xp
+    """The gain of each cut, or NO_CUT. `baseline` is the parent's, and `bounds` is (2, cuts).
+
+    `from_rows` has the gains (outputs, cuts) of a quantile, which sums do not tell.
+    """
+    arrays, rules = left.arrays, left.rules
+    xp, criterion = arrays.xp, rules.criterion
+    legal = left.large_enough & right.large_enough
+
+    def added(by_output: Array) -> Array:
+        if rules.output_factors is not None:
+            by_output = by_output * arrays.put(rules.output_factors[:, None])
+        return sum_in_order(by_output)
+
     if criterion == Criterion.GINI:
         # One division, so that cuts which tie on paper tie here too.
         weighted = left.squares() * right.weight + right.squares() * left.weight
         gain = weighted / (left.weight * right.weight) - baseline
     elif criterion == Criterion.SQUARED_ERROR:
-        gap = left.sums[0, ...] * right.weight - right.sums[0, ...] * left.weight
-        gain = gap * gap / (left.weight * right.weight * baseline)
+        gap = left.sums * right.weight - right.sums * left.weight
+        gain = added(gap * gap) / (left.weight * right.weight * baseline)
+    elif criterion == Criterion.POISSON:
+        bits = [side.sums * log2(arrays, side.rates() / baseline) for side in (left, right)]
+        gain = added(bits[0] + bits[1]) * LN2
+        legal = legal & xp.all(xp.minimum(left.sums, right.sums) > 0.0, axis=0)
+    elif criterion == Criterion.QUANTILE:
+        gain = added(from_rows)
     elif criterion == Criterion.GRADIENT:
         gain = (left.loss_drop(bounds) + right.loss_drop(bounds)) - baseline
     else:
@@ -109,8 +137,9 @@ def cut_gains(
     if criterion == Criterion.GAIN_RATIO:
         parts = x_log2_x(arrays, left.weight) + x_log2_x(arrays, right.weight)
         gain = gain / xp.maximum(x_log2_x(arrays, left.weight + right.weight) - parts, 1.0)
+    if rules.layout.outputs:
+        gain = gain / float(len(rules.layout.outputs))
 
-    legal = left.large_enough & right.large_enough
     if bounds is not None:
         legal = legal & ((right.output(bounds) - left.output(bounds)) * monotone >= 0.0)
     return xp.where(legal, xp.maximum(gain, 0.0), NO_CUT)

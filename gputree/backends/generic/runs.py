@@ -60,9 +60,14 @@ def tally(arrays: Arrays, targets: Targets, cell: Array, n_cells: int) -> Array:
 def runs_of_sorted(
     arrays: Arrays, pair: Array, code: Array, missing_code: int, targets: Targets
 ) -> Runs:
-    """Runs from entries in (pair, code) order, entry i carrying row i of `targets`."""
+    """Runs from entries in (pair, code) order, entry i carrying row i of `targets`.
+
+    For a quantile each entry stays a run of its own, until the scan has read it.
+    """
     xp = arrays.xp
     changes = (pair[1:] != pair[:-1]) | (code[1:] != code[:-1])
+    if targets.layout.aim.quantile is not None:
+        changes = xp.ones_like(changes)
     first = xp.concat([arrays.full(1, True, xp.bool), changes])
     starts = xp.nonzero(first)[0]
     run = xp.cumulative_sum(xp.astype(first, xp.int64)) - 1

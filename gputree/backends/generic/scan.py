@@ -9,6 +9,7 @@ from gputree.backends.arrays import HOST, Array, Arrays
 from gputree.backends.contract.nodes import ABSENT, Cuts, Pairs, Runs, Search
 from gputree.backends.contract.statistics import FREE_LEVELS, MAX_SUBSET_LEVELS, NO_CUT, ScanRules
 from gputree.backends.generic.gains import Side, cut_gains
+from gputree.backends.generic.quantiles import QuantileCuts
 from gputree.backends.generic.runs import chunks
 
 SUBSET_CHUNK_CELLS = 1 << 20
@@ -22,6 +23,9 @@ class Candidates(NamedTuple):
     left: Array  # (statistics, cuts)
     # From one rank per run, whether the run goes left; only asked of the run's own family.
     goes_left: Callable[[Array], Array]
+    # For `QuantileCuts.gains`. A family that gives no order has one cut for each pair.
+    order: Array = None
+    missing_left: Array = None
 
 
 class Scan:
@@ -29,6 +33,10 @@ class Scan:
         self, arrays: Arrays, runs: Runs, pairs: Pairs, search: Search, rules: ScanRules
     ) -> None:
         xp = arrays.xp
+        self.quantiles = None
+        if rules.layout.aim.quantile is not None:
+            self.quantiles = QuantileCuts(arrays, runs, rules.layout)
+            runs = self.quantiles.runs
         self.arrays, self.runs, self.rules = arrays, runs, rules
         self.n_pairs = len(pairs.node)
         self.totals = arrays.put(np.ascontiguousarray(search.totals[pairs.node].T))
@@ -90,24 +98,35 @@ class Scan:
         left = Side(self.arrays, family.left, self.rules)
         right = Side(self.arrays, per_cut(self.totals) - family.left, self.rules)
         constraints = per_cut(self.monotone), per_cut(self.bounds)
-        return cut_gains(left, right, per_cut(self.baseline), *constraints)
+        return cut_gains(left, right, per_cut(self.baseline), *constraints, self._from_rows(family))
+
+    def _from_rows(self, family: Candidates) -> Array:
+        if self.quantiles is None:
+            return None
+        xp, pair, order = self.arrays.xp, self.runs.pair, family.order
+        if order is None:
+            order = xp.argsort(2 * pair - xp.astype(family.goes_left(xp.zeros_like(pair)), xp.int8))
+        n_left = self.rules.layout.rows(family.left)
+        return self.quantiles.gains(order, family.pair, n_left, family.missing_left)
 
     def _families(self) -> Iterator[Candidates]:
         if not self.categorical.all():
             yield self._thresholds(self._runs_of(~self.categorical))
         if not self.categorical.any():
             return
-        n_classes = self.rules.layout.n_classes
-        if n_classes <= 2:
-            yield self._prefixes(self._runs_of(self.categorical), max(n_classes - 1, 0))
+        layout = self.rules.layout
+        if layout.n_classes <= 2 and not layout.outputs:
+            yield self._prefixes(self._runs_of(self.categorical), layout.n_values - 1)
             return
-        size = self.arrays.get(self.size)
-        few = np.flatnonzero(self.categorical & (size <= MAX_SUBSET_LEVELS) & (size > 1))
-        for chunk in chunks(n_classes << (size[few] - 1), SUBSET_CHUNK_CELLS):
+        size, most = self.arrays.get(self.size), 1 if self.quantiles else MAX_SUBSET_LEVELS
+        few = np.flatnonzero(self.categorical & (size <= most) & (size > 1))
+        for chunk in chunks(layout.n_values << (size[few] - 1), SUBSET_CHUNK_CELLS):
             yield self._subsets(few[chunk], size[few[chunk]])
-        many = self.categorical & (size > MAX_SUBSET_LEVELS)
+        many = self.categorical & (size > most)
         if many.any():
-            present = self.arrays.get(self.totals)[:n_classes] > 0
+            present = (self.arrays.get(self.totals)[: layout.n_values] > 0) | (
+                not layout.classifies
+            )
             for label in np.flatnonzero(present[:, many].any(axis=1)):
                 yield self._prefixes(self._runs_of(many & present[label]), int(label))
 
@@ -140,10 +159,12 @@ class Scan:
             rank,
             left,
             lambda rank: xp.where(runs.missing, rank % 2 == 1, self.position <= rank // 2),
+            chosen,
+            rank % 2 == 1 if self.quantiles and again.shape[0] else None,
         )
 
     def _prefixes(self, chosen: Array, statistic: int) -> Candidates:
-        """Cuts of the levels when they are ordered by the mean of one statistic."""
+        """Cuts of the levels when they are ordered by the mean, or quantile, of one statistic."""
         arrays, xp = self.arrays, self.arrays.xp
         pair, position = xp.take(self.runs.pair, chosen), xp.take(self.position, chosen)
         means = self._means(chosen, pair, statistic)
@@ -161,10 +182,15 @@ class Scan:
             means = xp.take(means, by_mean)
             tied = xp.take(self.crowded, order) & (means == xp.roll(means, -1))
             left = xp.where(tied, 0, left)  # an empty side makes the cut illegal
-        return Candidates(pair, position, left, goes_left)
+        return Candidates(pair, position, left, goes_left, order)
 
     def _means(self, chosen: Array, pair: Array, statistic: int) -> Array:
         arrays, xp = self.arrays, self.arrays.xp
+        if self.quantiles is not None:
+            group = chosen
+            if self.rare is not None:
+                group = xp.where(xp.take(self.rare, chosen), ~pair, chosen)
+            return self.quantiles.of_groups(chosen, group, statistic)
         cells = xp.take(self.runs.cells, chosen, axis=1)
         total, weight = cells[statistic, :], self.rules.layout.weight(cells)
         if self.rare is not None:
@@ -194,7 +220,7 @@ class Scan:
 def describe_runs(runs: Runs, search: Search, rules: ScanRules) -> Cuts:
     """The best cuts of a search with one feature per node, from runs on the host."""
     scan = Scan(HOST, runs, Pairs.of(search), search, rules)
-    left = scan.goes_left()
+    runs, left = scan.runs, scan.goes_left()
     branch, known = (~left).astype(np.int64), ~runs.missing
     beyond = np.iinfo(np.int64).max
     high = np.minimum.reduceat(np.where(known & ~left, runs.code, beyond), scan.start)
