@@ -9,9 +9,8 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.exceptions import NotFittedError
 from sklearn.metrics import r2_score
-from sklearn.utils.validation import validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from gputree.backends import select
 from gputree.backends.arrays import Array
@@ -185,7 +184,7 @@ class TreeEstimator(BaseEstimator):
 
     def _fitted(self) -> Predictor:
         if "model_" not in vars(self):
-            raise NotFittedError(f"this {type(self).__name__} is not fitted yet: call fit first")
+            check_is_fitted(self)
         return self._predictor
 
     def _predict(

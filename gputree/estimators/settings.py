@@ -98,17 +98,23 @@ def monotone_directions(
         return None
     n_columns, schema = len(schema.columns), whole_schema(schema)
     if classes is not None and len(classes) > 2:
-        raise ValueError("monotonic_cst is not supported with multiclass classification")
+        raise ValueError(
+            "Monotonicity constraints are not supported with multiclass classification"
+        )
     if isinstance(monotonic_cst, Mapping):
         unknown = [name for name in monotonic_cst if name not in schema.names]
         if unknown:
             raise ValueError(f"monotonic_cst names {unknown[0]!r}, which is not a column of X")
         monotonic_cst = [monotonic_cst.get(name, 0) for name in schema.names]
     directions = np.asarray(monotonic_cst)
-    if directions.shape != (len(schema.columns),) or not np.isin(directions, (-1, 0, 1)).all():
+    if directions.ndim != 1 or not np.isin(directions, (-1, 0, 1)).all():
         raise ValueError(
-            f"monotonic_cst must hold -1, 0 or 1 for each of the {len(schema.columns)} columns, "
-            f"not {monotonic_cst!r}"
+            f"monotonic_cst must be None or an array-like of -1, 0 or 1, not {monotonic_cst!r}"
+        )
+    if len(directions) != len(schema.columns):
+        raise ValueError(
+            f"monotonic_cst has shape {len(directions)} but the input data X has "
+            f"{len(schema.columns)} features: give each of them -1, 0 or 1"
         )
     for column, direction in zip(schema.columns, directions, strict=True):
         if direction and column.categorical:

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 from scipy.sparse import csr_matrix
 
 from gputree.backends.arrays import Array
@@ -14,7 +13,7 @@ from gputree.estimators.post_pruning import PostPruning
 from gputree.estimators.progress import progress
 from gputree.estimators.settings import seed_of
 from gputree.model import Model, Tree
-from gputree.model.ragged import offsets
+from gputree.model.paths import path_matrix
 from gputree.model.sklearn_view import SklearnTree
 from gputree.rows.source import RowSource
 
@@ -25,22 +24,15 @@ MAX_AUTO_EXACT_CELLS = 2_000_000
 class SingleTree(PostPruning, TreeEstimator):
     """A subclass implements `_grow`."""
 
-    def apply(self, X: Any, *, by_name: bool = False) -> Array:
+    def apply(self, X: Any, check_input: bool = True, *, by_name: bool = False) -> Array:
         """The node where each row ends; nodes are numbered breadth-first."""
         return self._predict(X, self._fitted().stops, by_name)[:, 0]
 
-    def decision_path(self, X: Any, *, by_name: bool = False) -> csr_matrix:
+    def decision_path(
+        self, X: Any, check_input: bool = True, *, by_name: bool = False
+    ) -> csr_matrix:
         """A sparse (rows, nodes) matrix with a 1 for each node on the way to `apply`'s."""
-        tree, node = self._tree, to_host(*in_memory(self.apply(X, by_name=by_name)))
-        depths = np.repeat(np.arange(len(tree.layers)), [s.stop - s.start for s in tree.layers])
-        starts = offsets(depths[node] + 1)
-        path, place = np.empty(starts[-1], np.int64), starts[1:] - 1
-        while len(node):
-            path[place] = node
-            below_root = node > 0
-            node, place = tree.parent[node[below_root]], place[below_root] - 1
-        shape = len(starts) - 1, tree.n_nodes
-        return csr_matrix((np.ones(len(path), np.int64), path, starts), shape)
+        return path_matrix(self._tree, to_host(*in_memory(self.apply(X, by_name=by_name))))
 
     def get_depth(self) -> int:
         return self._tree.max_depth

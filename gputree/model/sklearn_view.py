@@ -1,7 +1,11 @@
 """`tree_`: a tree under scikit-learn's array names."""
 
-import numpy as np
+from typing import Any
 
+import numpy as np
+from scipy.sparse import csr_matrix, issparse
+
+from gputree.model.paths import node_depths, path_matrix
 from gputree.model.tree import Tree
 
 TREE_LEAF = -1
@@ -53,8 +57,23 @@ class SklearnTree:
 
     def compute_node_depths(self) -> np.ndarray:
         """The depth of each node, counting the root as 1."""
-        sizes = [layer.stop - layer.start for layer in self._tree.layers]
-        return np.repeat(np.arange(1, len(sizes) + 1), sizes)
+        return node_depths(self._tree)
+
+    def apply(self, X: Any) -> np.ndarray:
+        """The leaf of each row of a dense or sparse matrix of numbers."""
+        X = csr_matrix(X) if issparse(X) else np.asarray(X)
+        if X.shape[1:] != (self.n_features,):
+            raise ValueError(f"X must have {self.n_features} columns, not the shape {X.shape}")
+        node, missing_right = np.zeros(X.shape[0], np.intp), self.missing_go_to_left == 0
+        while len(rows := np.flatnonzero(self.children_left[node] != TREE_LEAF)):
+            at = node[rows]
+            value = np.asarray(X[rows, self.feature[at]], np.float64).ravel()
+            right = np.where(np.isnan(value), missing_right[at], value > self.threshold[at])
+            node[rows] = self.children_left[at] + right
+        return node
+
+    def decision_path(self, X: Any) -> csr_matrix:
+        return path_matrix(self._tree, self.apply(X))
 
     def compute_feature_importances(self, normalize: bool = True) -> np.ndarray:
         gains = self._tree.feature_gains(self.n_features)

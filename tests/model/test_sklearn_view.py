@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import sparse
 from sklearn import tree as sklearn_tree
 
 import gputree
@@ -56,3 +57,14 @@ def test_it_refuses_what_its_arrays_cannot_say():
         SklearnTree(random_model("cart", 0).trees[0], 9, True)
     with pytest.raises(AttributeError, match="neither side"):
         _ = SklearnTree(chain(2, BLEND).trees[0], 1, True).missing_go_to_left
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_matrix, sparse.csc_array])
+def test_apply_and_decision_path_are_the_estimators(container):
+    rng = np.random.default_rng(0)
+    X = np.where(rng.random((200, 3)) < 0.1, np.nan, rng.integers(-2, 3, (200, 3)))
+    model = gputree.DecisionTreeRegressor().fit(X[:100], rng.random(100))
+    assert np.array_equal(model.tree_.apply(container(X)), model.apply(X))
+    assert (model.tree_.decision_path(container(X)) != model.decision_path(X)).nnz == 0
+    with pytest.raises(ValueError, match="must have 3 columns"):
+        model.tree_.apply(container(X[:, :2]))

@@ -64,7 +64,7 @@ OPTIONS = {
 }
 OPTION_RATE = 0.15
 # Words of the errors that refuse a combination of options, after which another is drawn.
-REFUSALS = ("is not supported with", "needs a classifier", "not 'auto'")
+REFUSALS = ("not supported with", "needs a classifier", "not 'auto'")
 CATEGORICAL = [2, 3]
 SIZES = [2, 4, 12, 12, 24, 24, 36, 48, 60, 96]
 
