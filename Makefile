@@ -2,6 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 RESULTS := build/bench
+CORE := $(wildcard gputree/backends/cpu/core/* gputree/backends/rules/*)
 
 .PHONY: demo test lint bench gpu-check
 
@@ -15,6 +16,7 @@ lint: $(VENV)/has-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/clang-format --dry-run --Werror $(CORE)
 
 # `$(BIN)/python -m bench` lists the other benchmarks.
 bench: $(VENV)/has-bench
@@ -35,10 +37,10 @@ gpu-check:
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
 
-$(VENV)/has-core: pyproject.toml | $(BIN)/pip
+$(VENV)/has-core: pyproject.toml setup.py $(CORE) | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
-$(VENV)/has-%: pyproject.toml | $(BIN)/pip
+$(VENV)/has-%: pyproject.toml setup.py $(CORE) | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable ".[$*]"
 	touch $@

@@ -23,6 +23,7 @@ from gputree.backends.contract.bins import (
 from gputree.backends.contract.kernels import Kernels
 from gputree.backends.contract.nodes import Segments
 from gputree.backends.contract.statistics import Layout, Targets
+from gputree.backends.cpu.builds import builds
 from gputree.backends.cpu.kernels import CpuKernels
 from gputree.backends.generic.kernels import GenericKernels
 from gputree.backends.select import thread_count, usable_gpus, why_no_gpu
@@ -33,14 +34,17 @@ SWEEPS = {
     "features": [(250_000, n_features, 2) for n_features in (8, 100, 784)],
     "classes": [(1_000_000, 28, n_classes) for n_classes in (10, 100, 0)],
 }
-COLUMNS = ("generic NumPy", "Numba", "generic CuPy", "fused CUDA")
+COLUMNS = ("generic NumPy", "C++", "generic CuPy", "fused CUDA")
 AMOUNT_BITS = 24
 NOT_RUN = "not run"
 
 
 def kernel_sets() -> list[Kernels]:
     """In the order of COLUMNS; the last two only where there is a GPU."""
-    sets: list[Kernels] = [GenericKernels(), CpuKernels(thread_count(None))]
+    sets: list[Kernels] = [
+        GenericKernels(),
+        CpuKernels([*builds().values()][-1], thread_count(None)),
+    ]
     if usable_gpus():
         from gputree.backends.cuda.kernels import CudaKernels
         from gputree.backends.cuda.runtime import CudaRuntime

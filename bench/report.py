@@ -19,7 +19,7 @@ from gputree.model.atomic import replacing
 Row = dict[str, Any]
 Case = Callable[[argparse.Namespace], Iterable[Row]]
 
-PACKAGES = re.compile(r"numpy|numba|cupy.*|scikit-learn(-intelex)?|lightgbm|xgboost|ydf")
+PACKAGES = re.compile(r"numpy|cupy.*|scikit-learn(-intelex)?|lightgbm|xgboost|ydf")
 
 
 def make_parser(

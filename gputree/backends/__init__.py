@@ -1,1 +1,1 @@
-"""The kernel protocol and its three implementations: generic, Numba and CUDA."""
+"""The kernel protocol and its three implementations: generic, C++ and CUDA."""

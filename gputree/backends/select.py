@@ -2,14 +2,15 @@
 
 import os
 import sys
+import warnings
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from gputree.backends.contract.kernels import Kernels
+from gputree.backends.cpu.builds import MISSING, builds
+from gputree.backends.cpu.kernels import CpuKernels
 from gputree.backends.generic.kernels import GenericKernels
 
-SMALL_ROWS = 1000  # no table this small waits for a compiler
-SMALL_WORK = 100_000
 # From these sizes, a table on the host is worth copying to a GPU; see docs/performance.md.
 GPU_FIT_WORK = 5_000_000
 GPU_PREDICTION_WORK = 40_000_000
@@ -31,13 +32,10 @@ class Work(NamedTuple):
 
 
 def select_kernels(device: str, kernels: str, n_jobs: int | None, work: Work) -> Kernels:
-    small = work.n_rows <= SMALL_ROWS or work.size * work.n_trees < SMALL_WORK
     gpu = _choose_gpu(device, work)
     if gpu is not None:
         return _gpu_kernels(gpu, fused=kernels != "generic")
-    if kernels == "generic" or (kernels == "auto" and small and not _traversal_is_ready(work)):
-        return GenericKernels()
-    return _cpu_kernels(thread_count(n_jobs))
+    return GenericKernels() if kernels == "generic" else _cpu_kernels(thread_count(n_jobs))
 
 
 def thread_count(n_jobs: int | None) -> int:
@@ -74,12 +72,6 @@ def _choose_gpu(device: str, work: Work) -> int | None:
     raise RuntimeError(f"device={device!r} cannot be used: {reason}")
 
 
-def _traversal_is_ready(work: Work) -> bool:
-    module = sys.modules.get("gputree.backends.cpu.kernels")
-    kernels = getattr(module, "CpuKernels", None)  # another thread may be importing it
-    return work.predicting and kernels is not None and kernels.traversal_is_loaded()
-
-
 @cache
 def _usable_cores() -> int:
     from joblib import cpu_count
@@ -89,9 +81,15 @@ def _usable_cores() -> int:
 
 @cache
 def _cpu_kernels(n_threads: int) -> Kernels:
-    from gputree.backends.cpu.kernels import CpuKernels
+    core = _fastest_core()
+    return GenericKernels() if core is None else CpuKernels(core, n_threads)
 
-    return CpuKernels(n_threads)
+
+@cache
+def _fastest_core() -> Any:
+    if not builds():
+        warnings.warn(MISSING, stacklevel=2)
+    return next(reversed(builds().values()), None)
 
 
 def _gpu_kernels(index: int, fused: bool) -> Kernels:

@@ -4,12 +4,13 @@ import platform
 from importlib.metadata import PackageNotFoundError, packages_distributions, version
 
 import gputree
+from gputree.backends.cpu.builds import MISSING, builds
 from gputree.backends.select import thread_count, usable_gpus, why_no_gpu
 from gputree.cli.demo import loan_applicants
 from gputree.cli.terminal import counted, print_table, working
 from gputree.model import Model
 
-_REQUIRED = ("numpy", "numba", "scikit-learn", "duckdb")
+_REQUIRED = ("numpy", "scikit-learn", "duckdb")
 _OPTIONAL = {"matplotlib": "pictures", "onnx": "ONNX", "treelite": "Treelite", "dask": "clusters"}
 _CHECK_ROWS = 20_000
 
@@ -25,8 +26,11 @@ def run() -> None:
 
     gpus = usable_gpus()
     devices = {"cpu": f"{platform.machine()}, {counted(thread_count(None), 'thread')}", **gpus}
+    devices["cpu"] += f", compiled core ({[*builds()][-1]})" if builds() else ", no compiled core"
     print()
     print_table([*devices.items(), *([] if gpus else [("no GPU", why_no_gpu())])], "<<")
+    if not builds():
+        print(f"\n{MISSING}")
     print(f"\nOne tree on {_CHECK_ROWS:,} rows with categories and missing values:", flush=True)
     with working("Training on each device"):
         verdicts = _compare(list(devices))
@@ -47,7 +51,8 @@ def _compare(devices: list[str]) -> list[tuple[str, str, str]]:
 
     reference, labels = fit("cpu", "generic")
     verdicts = [("cpu", "generic kernels", f"{reference.trees[0].n_leaves} leaves")]
-    others = [(device, kernels) for device in devices for kernels in ("generic", "fused")][1:]
+    others = [(device, kernels) for device in devices for kernels in ("generic", "fused")]
+    others = others[1 if builds() else 2 :]
     for device, kernels in others:
         try:
             model, predicted = fit(device, kernels)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
 
 import numpy as np
@@ -33,7 +34,8 @@ class Bins:
         n_bins = np.zeros((len(schema.columns), 1), int)
         numeric, codes = iter(ranges), np.arange(MAX_BINS)
         for feature, column in enumerate(schema.columns):
-            low, high = (codes, codes) if column.categorical else next(numeric)
+            levels = codes[: len(column.levels) + 1]
+            low, high = (levels, levels) if column.categorical else next(numeric)
             lowest[feature, : len(low)], highest[feature, : len(low)] = low, high
             n_bins[feature] = len(low)
         between = midpoint(highest, np.roll(lowest, -1, axis=1))
@@ -65,6 +67,11 @@ class Bins:
         level = sample_level(table.n_rows, table.n_features)
         sample = table.take(sampled_rows(level, 0, table.n_rows)) if level else table
         return cls.from_sample(kernels, sample, max_bins, level == 0)
+
+    @cached_property
+    def n_bins(self) -> np.ndarray:
+        """Per feature, without the one for missing values."""
+        return (self.edges < np.inf).sum(axis=1) + 1
 
     def encode(self, kernels: Kernels, table: Table) -> Binned:
         binned = Binned.empty(kernels.arrays, table.n_rows, table.n_features)

@@ -2,14 +2,17 @@
 
 import numpy as np
 
-GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio
+from gputree.backends.generic.sampling import GOLDEN, mix
+
+_ALL_BITS = (1 << 64) - 1
 
 
-def mix(keys: np.ndarray) -> np.ndarray:
-    """SplitMix64's output function, on a uint64 array."""
-    keys = (keys ^ (keys >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    keys = (keys ^ (keys >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return keys ^ (keys >> np.uint64(31))
+def derive_one(key: int, index: int) -> int:
+    """`derive` for one key, without the cost of arrays."""
+    key = key + (index + 1) * 0x9E3779B97F4A7C15 & _ALL_BITS
+    key = (key ^ key >> 30) * 0xBF58476D1CE4E5B9 & _ALL_BITS
+    key = (key ^ key >> 27) * 0x94D049BB133111EB & _ALL_BITS
+    return key ^ key >> 31
 
 
 def derive(keys: np.ndarray | int, index: np.ndarray | int) -> np.ndarray:

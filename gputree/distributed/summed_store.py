@@ -19,6 +19,7 @@ from gputree.backends.contract.nodes import (
     Spread,
 )
 from gputree.backends.contract.statistics import Layout, ScanRules, Targets
+from gputree.backends.contract.trees import GrownNodes, Policy
 from gputree.backends.generic.runs import CHUNK_CELLS, chunks
 from gputree.backends.generic.search import cuts_of_runs, joined_on_host, score_runs, winners
 from gputree.data.bins import Bins
@@ -51,6 +52,9 @@ class SummedStore:
 
     def begin(self) -> np.ndarray:
         return self.pool.note_root(np.sum(self.parts.map(_gather_in_root), axis=0))
+
+    def grow_whole(self, policy: Policy, seed: int) -> GrownNodes | None:
+        return None
 
     def batch_size(self, nodes: np.ndarray) -> int:
         rows = self.pool.node_rows[nodes[: self.pool.batch_size(nodes)]]

@@ -1,24 +1,27 @@
 """Bagging: CART trees on bootstrap weights, over one binned table."""
 
-import threading
+from collections import defaultdict
 from collections.abc import Callable, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from gputree.backends.arrays import Array
-from gputree.backends.contract.kernels import Kernels
 from gputree.backends.contract.statistics import Layout, Targets
+from gputree.backends.contract.trees import Policy, TreeJob
+from gputree.backends.generic.runs import select
 from gputree.data.fixed_point import Scales
 from gputree.ensemble import sampling
-from gputree.growth.cart import TreeSettings, grow_cart
+from gputree.growth.cart import TreeSettings, cart_trees, grow_cart
+from gputree.growth.whole import fits_memory
 from gputree.model import Tree
 from gputree.rows.source import TableSource
 from gputree.rows.stores.hist import HistStore
 
-TREE_BYTES_PER_ROW = 64  # what a growing tree holds beside the shared bins, at its peak
-SIDE_BY_SIDE_BYTES = 1 << 30  # past this, further threads work inside trees instead
+TREE_BYTES_PER_ROW = 48  # what a growing tree holds beside the shared bins, and besides its nodes
+BATCH_BYTES = 32 << 20  # of the trees that grow in one call, unless each thread has only one
+SIDE_BY_SIDE_BYTES = 1 << 29  # past this, the threads work inside one tree instead
 
 
 @dataclass(frozen=True)
@@ -30,40 +33,36 @@ class ForestSettings:
     max_bins: int
 
 
+class _Sample(NamedTuple):
+    """The rows of one tree."""
+
+    scales: Scales
+    targets: Targets
+    rows: Array | None
+
+
 class Forest:
-    """Tree i depends on the seed and on i alone, so the threads may take them in any order."""
+    """Tree i depends on the seed and on i alone, so trees may grow in any order."""
 
     def __init__(self, source: TableSource, settings: ForestSettings, seed: int) -> None:
         self.source, self.settings = source, settings
-        self._keys = [sampling.keys(key, 2) for key in sampling.keys(seed, settings.n_trees)]
-        self._abandoned = False
+        keys = [sampling.keys(key, 2) for key in sampling.keys(seed, settings.n_trees)]
+        self._row_keys, self._node_keys = np.array(keys, np.uint64).reshape(-1, 2).T
 
     def grow(self, on_tree: Callable[[int], None]) -> list[Tree]:
         source, settings = self.source, self.settings
         bins, binned = source.binned(settings.tree_method, settings.max_bins)
-        n_workers, kernels = self._workers()
         layout = source.scales.layout
         layout = Layout(layout.n_classes, layout.weighted or settings.n_draws is not None)
-        share, pool_bytes = (
-            settings.tree.feature_share(source.schema),
-            kernels.pool_bytes // n_workers,
-        )
-        worker = threading.local()
-
-        def grow_one(index: int) -> Tree:
-            if not hasattr(worker, "store"):
-                worker.store = HistStore(kernels, bins, binned, layout, share, pool_bytes)
-            tree = self._grow(worker.store, index)
-            on_tree(1)
-            return tree
-
-        if n_workers == 1:
-            return list(map(grow_one, range(settings.n_trees)))
-        with ThreadPoolExecutor(n_workers) as pool:
-            try:
-                return list(pool.map(grow_one, range(settings.n_trees)))
-            finally:
-                self._abandoned = True  # after Ctrl-C, the trees under way stop at their next split
+        share = settings.tree.feature_share(source.schema)
+        store = HistStore(source.kernels, bins, binned, layout, share)
+        trees: list[Tree] = []
+        step = self._batch_size(layout)
+        for first in range(0, settings.n_trees, step):
+            batch = slice(first, first + step)
+            trees += self._grow(store, self._samples(batch), self._node_keys[batch].tolist())
+            on_tree(len(trees) - first)
+        return trees
 
     def out_of_bag(self, trees: Sequence[Tree]) -> np.ndarray:
         """Each row's mean value (rows, outputs) in the trees that did not draw it, or NaN."""
@@ -71,43 +70,69 @@ class Forest:
         sums = np.zeros((self.source.n_rows, trees[0].value.shape[1]))
         votes = np.zeros((self.source.n_rows, 1))
         for index, tree in enumerate(trees):
-            rows = np.flatnonzero(arrays.get(self._counts(index) == 0))
+            rows = np.flatnonzero(arrays.get(self._counts(slice(index, index + 1)) == 0))
             sums[rows] += tree.value[self.source.stops(tree, rows)]
             votes[rows] += 1
         return sums / np.where(votes > 0, votes, np.nan)
 
-    def _workers(self) -> tuple[int, Kernels]:
-        """How many trees grow at once, and the kernels that each uses."""
-        fitting = max(1, SIDE_BY_SIDE_BYTES // (TREE_BYTES_PER_ROW * self.source.n_rows))
-        return self.source.kernels.side_by_side(min(self.settings.n_trees, fitting))
+    def _batch_size(self, layout: Layout) -> int:
+        n_threads = self.source.kernels.n_threads
+        row_bytes = self.source.n_rows * TREE_BYTES_PER_ROW
+        if n_threads * row_bytes > SIDE_BY_SIDE_BYTES:
+            return 1
+        node_bytes = self.source.n_rows * layout.n_stats * 8
+        return n_threads * max(1, BATCH_BYTES // (n_threads * (row_bytes + node_bytes)))
 
-    def _counts(self, index: int) -> Array:
-        arrays, n_draws = self.source.kernels.arrays, self.settings.n_draws or 0
-        return sampling.bootstrap(arrays, self._keys[index][0], self.source.n_rows, n_draws)
+    def _counts(self, batch: slice) -> Array:
+        source, n_draws = self.source, self.settings.n_draws or 0
+        return source.kernels.bootstrap(self._row_keys[batch], source.n_rows, n_draws)
 
-    def _grow(self, store: HistStore, index: int) -> Tree:
-        scales, key = self._load(store, index), self._keys[index][1]
-        schema, settings = self.source.schema, self.settings.tree
-        return grow_cart(store, schema, scales, settings, key, self._check_wanted).tree
-
-    def _load(self, store: HistStore, index: int) -> Scales:
-        source, arrays, xp = self.source, store.arrays, store.arrays.xp
+    def _samples(self, batch: slice) -> list[_Sample]:
+        source, arrays = self.source, self.source.kernels.arrays
         if self.settings.n_draws is None:
-            store.index.load(source.targets(), source.y)
-            return source.scales
-        counts = self._counts(index)
-        heaviest = source.extent.heaviest * int(xp.max(counts))
-        extent = source.extent._replace(lightest=0.0, heaviest=heaviest)
-        scales = Scales.of(extent, store.layout.n_classes)
-        if source.weight is None and store.layout.n_classes:  # the counts are the integer weights
-            targets = Targets(store.layout, source.y, counts[:, None], scales.weight_bits)
-        else:
-            weight = xp.astype(counts, xp.float64)
-            weight = weight if source.weight is None else weight * source.weight
-            targets = scales.targets(arrays, source.y, weight)
-        store.index.load(targets, source.y, sampling.rows_where(arrays, counts > 0))
-        return scales
+            return [_Sample(source.scales, source.targets(), None)] * len(self._row_keys[batch])
+        counts, xp, n_classes = self._counts(batch), arrays.xp, source.scales.layout.n_classes
+        drawn, most = counts > 0, arrays.get(xp.max(counts, axis=1)).tolist()
+        heaviest, extent = source.extent.heaviest, source.extent._replace(lightest=0.0)
+        scales_of = {
+            count: Scales.of(extent._replace(heaviest=heaviest * count), n_classes)
+            for count in set(most)
+        }
+        samples = []
+        for tree, scales in enumerate(map(scales_of.__getitem__, most)):
+            own = counts[tree, :]
+            if source.weight is None and n_classes:  # the counts are the integer weights
+                targets = Targets(scales.layout, source.y, own[:, None], scales.weight_bits)
+            else:
+                weight = xp.astype(own, xp.float64)
+                weight = weight if source.weight is None else weight * source.weight
+                targets = scales.targets(arrays, source.y, weight)
+            samples.append(_Sample(scales, targets, sampling.rows_where(arrays, drawn[tree, :])))
+        return samples
 
-    def _check_wanted(self, n_nodes: int) -> None:
-        if self._abandoned:
-            raise CancelledError
+    def _grow(self, store: HistStore, samples: list[_Sample], seeds: list[int]) -> list[Tree]:
+        """The trees that share their scales grow in one call, if the kernels can do that."""
+        schema, settings, y = self.source.schema, self.settings.tree, self.source.y
+        alike, trees = defaultdict(list), {}
+        for index, sample in enumerate(samples):
+            alike[sample.scales].append(index)
+        for scales, indices in alike.items():
+            policy = settings.policy(schema, scales, 0)
+            if store.kernels.grows_trees(policy.rules) and fits_memory(policy, self.source.n_rows):
+                jobs = [self._job(policy, samples[index], seeds[index]) for index in indices]
+                nodes = store.grow_trees(jobs)
+                grown = cart_trees(nodes, policy.rules, schema, scales, store.thresholds)
+                trees.update(zip(indices, grown, strict=True))
+                continue
+            for index in indices:
+                store.index.load(samples[index].targets, y, samples[index].rows)
+                trees[index] = grow_cart(store, schema, scales, settings, seeds[index]).tree
+        return [trees[index] for index in range(len(samples))]
+
+    def _job(self, policy: Policy, sample: _Sample, seed: int) -> TreeJob:
+        (scales, targets, rows), source, settings = sample, self.source, self.settings.tree
+        if settings.needs_total_weight:
+            drawn = targets if rows is None else select(source.kernels.arrays, targets, rows)
+            total_weight = int(scales.layout.weight(source.kernels.total(drawn)))
+            policy = settings.policy(source.schema, scales, total_weight)
+        return TreeJob(policy, seed, targets, None if scales.layout.n_classes else source.y, rows)

@@ -183,7 +183,7 @@ class GradientBoostingClassifier(Classifier, GradientBoosting):
         predictor = self._fitted()
 
         def compute(kernels: Kernels, table: Table) -> Array:
-            return probabilities(kernels.arrays, predictor.scores(kernels, table), self.n_classes_)
+            return probabilities(kernels, predictor.scores(kernels, table), self.n_classes_)
 
         return self._predict(X, compute, by_name)
 

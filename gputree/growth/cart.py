@@ -7,11 +7,20 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gputree.backends.contract.statistics import Criterion, ScanRules
+from gputree.backends.contract.trees import GrownNodes, Limits, Policy
 from gputree.data.fixed_point import Scales
-from gputree.growth.controller import Controller, Grown, Limits
-from gputree.growth.measures import CartMeasure, ClassMeasure, NumberMeasure
+from gputree.growth import whole
+from gputree.growth.controller import Controller, Grown
+from gputree.growth.finish import Thresholds, binary_tree, pooled_codes_of
+from gputree.growth.measures import (
+    CartMeasure,
+    ClassMeasure,
+    NumberMeasure,
+    class_summary,
+    number_summary,
+)
 from gputree.growth.splitters.binary import BinarySplitter
-from gputree.model import Schema
+from gputree.model import Schema, Tree
 from gputree.rows.stores.store import RowStore
 
 ROUNDING = 1e-12  # a gain that meets `min_impurity_decrease` on paper is not lost to its last bits
@@ -37,6 +46,10 @@ class TreeSettings:
     def feature_share(self, schema: Schema) -> float:
         return (self.max_features or len(schema.columns)) / len(schema.columns)
 
+    @property
+    def needs_total_weight(self) -> bool:
+        return bool(self.min_weight_fraction_leaf or self.min_impurity_decrease)
+
     def min_leaf_weight(self, total_weight: int) -> int:
         return max(1, math.ceil(self.min_weight_fraction_leaf * total_weight))
 
@@ -50,6 +63,29 @@ class TreeSettings:
             min_gain=min_gain * scales.value * scales.value,
         )
 
+    def policy(self, schema: Schema, scales: Scales, total_weight: int) -> Policy:
+        rules = ScanRules(
+            criterion=self.criterion,
+            layout=scales.layout,
+            categorical=np.array([column.categorical for column in schema.columns]),
+            monotone=self.monotone,
+            min_rows=self.min_samples_leaf,
+            min_weight=self.min_leaf_weight(total_weight),
+            min_level_rows=self.min_samples_category,
+            level_charge=self.level_charge * scales.weight,
+        )
+        features = np.arange(len(schema.columns), dtype=np.int32)
+        return Policy(
+            rules,
+            self.limits(scales, total_weight),
+            features,
+            n_tried=min(self.max_features or len(features), len(features)),
+            purity_threshold=self.purity_threshold,
+            centre=scales.centre,
+            value_scale=scales.value,
+            span=scales.span,
+        )
+
 
 def grow_cart(
     store: RowStore,
@@ -60,36 +96,46 @@ def grow_cart(
     on_split: Callable[[int], None] = lambda n_nodes: None,
 ) -> Grown:
     layout, totals = scales.layout, store.begin()
-    total_weight = int(layout.weight(totals))
-    rules = ScanRules(
-        criterion=settings.criterion,
-        layout=layout,
-        categorical=np.array([column.categorical for column in schema.columns]),
-        monotone=settings.monotone,
-        min_rows=settings.min_samples_leaf,
-        min_weight=settings.min_leaf_weight(total_weight),
-        min_level_rows=settings.min_samples_category,
-        level_charge=settings.level_charge * scales.weight,
-    )
+    policy = settings.policy(schema, scales, int(layout.weight(totals)))
+    rules = policy.rules
+    fits = whole.fits_memory(policy, int(layout.rows(totals)))
+    if fits and (nodes := store.grow_whole(policy, seed)) is not None:
+        (tree,) = cart_trees(nodes, rules, schema, scales, store.thresholds)
+        on_split(tree.n_nodes // 2)
+        return Grown(tree, np.arange(tree.n_nodes), nodes.gain)
     measure: CartMeasure = (
         ClassMeasure(scales, settings.criterion, settings.purity_threshold)
         if layout.n_classes
         else NumberMeasure(store, scales, monotone=settings.monotone is not None)
     )
     noise = measure.noise if rules.level_charge else None
-    splitter = BinarySplitter(
-        store, schema, rules, n_tried=settings.max_features, seed=seed, noise=noise
-    )
-    limits = settings.limits(scales, total_weight)
-    grown = Controller(store, splitter, measure, limits, layout, on_split).grow(totals)
-    if splitter.bounds is not None:
-        grown = grown._replace(tree=replace(grown.tree, observed=grown.tree.value.copy()))
-        _clip_values(grown.tree.value, splitter.bounds[grown.nodes], scales)
-    return grown
+    splitter = BinarySplitter(store, schema, rules, n_tried=policy.n_tried, seed=seed, noise=noise)
+    grown = Controller(store, splitter, measure, policy.limits, layout, on_split).grow(totals)
+    if splitter.bounds is None:
+        return grown
+    return grown._replace(tree=_clipped(grown.tree, splitter.bounds[grown.nodes], scales))
 
 
-def _clip_values(value: np.ndarray, bounds: np.ndarray, scales: Scales) -> None:
+def cart_trees(
+    nodes: GrownNodes, rules: ScanRules, schema: Schema, scales: Scales, thresholds: Thresholds
+) -> list[Tree]:
+    """The trees that a kernel set has grown whole."""
+    monotone = rules.monotone is not None
+    if scales.layout.n_classes:
+        summary = class_summary(nodes.totals, scales, rules.criterion)
+    else:
+        spread = nodes.lowest, nodes.highest, nodes.variance
+        summary = number_summary(nodes.totals, scales, *spread, monotone)
+    pooled, children = pooled_codes_of(schema), whole.children(nodes)
+    trees = binary_tree(whole.coded(nodes), summary, rules, pooled, thresholds, children)
+    trees = _clipped(trees, nodes.bounds, scales) if monotone else trees
+    return whole.separated(trees, nodes.n_nodes)
+
+
+def _clipped(tree: Tree, bounds: np.ndarray, scales: Scales) -> Tree:
     """Bounds are on the last class's share, or on the mean in integer units."""
+    value = tree.value.copy()
     value[:, -1] = value[:, -1].clip(*(scales.centre + bounds.T / scales.value))
     if value.shape[1] == 2:
         value[:, 0] = 1.0 - value[:, 1]
+    return replace(tree, value=value, observed=tree.value)

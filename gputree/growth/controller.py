@@ -10,6 +10,7 @@ import numpy as np
 
 from gputree.backends.contract.nodes import BestCuts
 from gputree.backends.contract.statistics import Layout
+from gputree.backends.contract.trees import Limits
 from gputree.growth.finish import CodedTree, Summary
 from gputree.growth.measures import Measure
 from gputree.growth.nodes import NodeTable, Splits
@@ -18,17 +19,6 @@ from gputree.rows.stores.store import Children, NodeStore
 
 # Best-first growth tries, at once, this share of the splits that it may still make.
 SPECULATION = 0.25
-
-
-@dataclass(frozen=True)
-class Limits:
-    """Weights and gains are in the integer units of the statistics."""
-
-    max_depth: int | None = None
-    max_leaves: int | None = None
-    min_rows: int = 2  # of a node that is split
-    min_weight: int = 1
-    min_gain: float = 0.0
 
 
 class Splitter(Protocol):

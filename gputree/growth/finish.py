@@ -7,7 +7,7 @@ import numpy as np
 
 from gputree.backends.contract.nodes import ABSENT
 from gputree.backends.contract.statistics import ScanRules
-from gputree.model import STOP, Tree
+from gputree.model import STOP, Schema, Tree
 
 Thresholds = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]  # as a store's method
 
@@ -38,15 +38,18 @@ def binary_tree(
     rules: ScanRules,
     pooled_codes: np.ndarray,
     thresholds: Thresholds,
+    children: np.ndarray | slice = slice(1, None),
 ) -> Tree:
     """`pooled_codes` has each feature's code for its pooled levels, which the model does not list.
 
     What no row of a node had goes to its heavier child: a missing value, or a level, unless that
-    can join pooled ones.
+    can join pooled ones. `children` are the nodes that are not roots, where `coded` holds several
+    trees end to end.
     """
     tests, stats = coded.n_children.nonzero()[0], coded.totals.T
     weight, tested = rules.layout.weight(stats), coded.feature[tests]
-    heavier = weight[2::2] >= weight[1::2]  # the children of test k are nodes 2k + 1 and 2k + 2
+    sides = weight[children]  # those of test k are 2k and 2k + 1
+    heavier = sides[1::2] >= sides[::2]
     feature, missing_branch, default_branch = np.full((3, len(weight)), STOP, np.int32)
     threshold = np.full(len(weight), np.nan)
     feature[tests] = tested
@@ -54,26 +57,31 @@ def binary_tree(
     if len(coded.level_code):
         categorical = rules.categorical[tested]
         numeric, tested = tests[~categorical], tested[~categorical]
-        heavier = _untie(heavier, coded.totals, categorical & (weight[2::2] == weight[1::2]))
+        if (tied := categorical & (sides[1::2] == sides[::2])).any():
+            heavier = _untie(heavier, coded.totals[children], tied)
         default_branch[tests] = np.where(categorical, heavier, STOP)
         coded = unlist_pooled(coded, pooled_codes, default_branch)
     threshold[numeric] = thresholds(tested, coded.low[numeric], coded.high[numeric])
     met = coded.missing_branch[tests]
     missing_branch[tests] = np.where(met == ABSENT, heavier, met)
     return Tree(
-        n_children=coded.n_children.astype(np.int32),
+        n_children=coded.n_children.astype(np.int32, copy=False),
         feature=feature,
         threshold=threshold,
         missing_branch=missing_branch,
         default_branch=default_branch,
-        n_levels=coded.n_levels.astype(np.int32),
-        level_code=coded.level_code.astype(np.int32),
-        level_branch=coded.level_branch.astype(np.int32),
+        n_levels=coded.n_levels.astype(np.int32, copy=False),
+        level_code=coded.level_code.astype(np.int32, copy=False),
+        level_branch=coded.level_branch.astype(np.int32, copy=False),
         value=summary.value,
         weight=summary.weight,
         n_rows=np.array(rules.layout.rows(stats)),
         impurity=summary.impurity,
     )
+
+
+def pooled_codes_of(schema: Schema) -> np.ndarray:
+    return np.array([len(column.levels) for column in schema.columns])
 
 
 def unlist_pooled(
@@ -94,8 +102,6 @@ def unlist_pooled(
 
 def _untie(heavier: np.ndarray, totals: np.ndarray, tied: np.ndarray) -> np.ndarray:
     """Between sides of equal weight the statistics decide, as level names decide which is left."""
-    if not tied.any():
-        return heavier
-    gap = totals[2::2] - totals[1::2]
+    gap = totals[1::2] - totals[::2]
     first_gap = gap[np.arange(len(gap)), (gap != 0).argmax(axis=1)]
     return np.where(tied, first_gap >= 0, heavier)

@@ -55,27 +55,13 @@ class ClassMeasure:
         return heaviest / np.maximum(weight, 1) >= self.purity_threshold
 
     def summarise(self, table: NodeTable, nodes: np.ndarray) -> Summary:
-        n_classes = self.scales.layout.n_classes
-        step = max(MIN_SUMMARY_NODES, SUMMARY_CELLS // n_classes)
-        if len(nodes) <= step:
-            return self._summary(table, nodes)
-        whole = Summary(np.empty((len(nodes), n_classes)), *np.empty((2, len(nodes))))
-        for first in range(0, len(nodes), step):
-            some = slice(first, first + step)
-            for field, part in zip(whole, self._summary(table, nodes[some]), strict=True):
-                field[some] = part
-        return whole
-
-    def _summary(self, table: NodeTable, nodes: np.ndarray) -> Summary:
-        weight = self._classes(table, nodes).sum(axis=0)
+        totals = table.totals[nodes]
         # An empty branch of a multiway test predicts as its parent does.
-        classes = self._classes(table, np.where(weight > 0, nodes, table.parent[nodes]))
-        shares = classes / classes.sum(axis=0)
-        if self.criterion == Criterion.GINI:
-            impurity = 1.0 - sum_in_order(shares * shares)
-        else:
-            impurity = 0.0 - sum_in_order(shares * log2(HOST, np.where(shares > 0, shares, 1.0)))
-        return Summary(shares.T.copy(), weight / self.scales.weight, impurity * (weight > 0))
+        empty = np.flatnonzero(self.scales.layout.weight(totals.T) == 0)
+        totals[empty] = table.totals[table.parent[nodes[empty]]]
+        summary = class_summary(totals, self.scales, self.criterion)
+        summary.weight[empty] = summary.impurity[empty] = 0.0
+        return summary
 
     def noise(self, table: NodeTable, nodes: np.ndarray) -> np.ndarray:
         classes = self._classes(table, nodes)
@@ -115,29 +101,58 @@ class NumberMeasure:
         return self._lowest[nodes] == self._highest[nodes]
 
     def summarise(self, table: NodeTable, nodes: np.ndarray) -> Summary:
-        # Clipping makes a pure leaf exact, but could undo the order of two near-equal leaves.
-        mean = self._mean(table, nodes) if self.monotone else self._mean_within(table, nodes, nodes)
-        impurity = np.where(self.is_pure(table, nodes), 0.0, self._variance[nodes])
-        return Summary(mean[:, None] + 0.0, table.totals[nodes, 1] / self.scales.weight, impurity)
+        spread = self._lowest[nodes], self._highest[nodes], self._variance[nodes]
+        return number_summary(table.totals[nodes], self.scales, *spread, self.monotone)
 
     def noise(self, table: NodeTable, nodes: np.ndarray) -> np.ndarray:
         return np.minimum(self._variance[nodes] * self.scales.value * self.scales.value, LARGEST)
-
-    def _mean(self, table: NodeTable, nodes: np.ndarray) -> np.ndarray:
-        totals = table.totals[nodes]
-        return self.scales.centre + totals[:, 0] / totals[:, 1] / self.scales.value
-
-    def _mean_within(self, table: NodeTable, nodes: np.ndarray, outer: np.ndarray) -> np.ndarray:
-        return np.minimum(
-            np.maximum(self._mean(table, nodes), self._lowest[outer]), self._highest[outer]
-        )
 
     def _measure(self, table: NodeTable, nodes: np.ndarray, outer: np.ndarray) -> np.ndarray:
         """Measure at the scale that the range of the `outer` nodes allows, and return its span."""
         span, weight = self._highest[outer] - self._lowest[outer], table.totals[nodes, 1]
         bits = (SUM_BITS - np.frexp(weight)[1]) // 2 - np.frexp(span)[1]
         scale = np.ldexp(1.0, np.minimum(bits, MAX_EXPONENT))
-        spread = self.store.spread(nodes, self._mean_within(table, nodes, outer), scale)
+        mean = _mean(table.totals[nodes], self.scales)
+        centre = np.minimum(np.maximum(mean, self._lowest[outer]), self._highest[outer])
+        spread = self.store.spread(nodes, centre, scale)
         self._lowest[nodes], self._highest[nodes] = spread.lowest, spread.highest
         self._variance[nodes] = spread.squares / weight / scale / scale
         return span
+
+
+def class_summary(totals: np.ndarray, scales: Scales, criterion: Criterion) -> Summary:
+    """Of nodes (nodes, statistics) that are not empty."""
+    n_nodes, n_classes = len(totals), scales.layout.n_classes
+    summary = Summary(np.empty((n_nodes, n_classes)), np.empty(n_nodes), np.empty(n_nodes))
+    step = max(MIN_SUMMARY_NODES, SUMMARY_CELLS // n_classes)
+    for some in (slice(first, first + step) for first in range(0, n_nodes, step)):
+        classes = np.ascontiguousarray(totals[some].T[:n_classes])
+        weight = classes.sum(axis=0)
+        shares = classes / weight
+        if criterion == Criterion.GINI:
+            impurity = 1.0 - sum_in_order(shares * shares)
+        else:
+            impurity = 0.0 - sum_in_order(shares * log2(HOST, np.where(shares > 0, shares, 1.0)))
+        summary.value[some], summary.weight[some] = shares.T, weight / scales.weight
+        summary.impurity[some] = impurity
+    return summary
+
+
+def number_summary(
+    totals: np.ndarray,
+    scales: Scales,
+    lowest: np.ndarray,
+    highest: np.ndarray,
+    variance: np.ndarray,
+    monotone: bool,
+) -> Summary:
+    mean = _mean(totals, scales)
+    # Clipping makes a pure leaf exact, but could undo the order of two near-equal leaves.
+    if not monotone:
+        mean = np.minimum(np.maximum(mean, lowest), highest)
+    impurity = np.where(lowest == highest, 0.0, variance)
+    return Summary(mean[:, None] + 0.0, totals[:, 1] / scales.weight, impurity)
+
+
+def _mean(totals: np.ndarray, scales: Scales) -> np.ndarray:
+    return scales.centre + totals[:, 0] / totals[:, 1] / scales.value

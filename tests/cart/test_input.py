@@ -1,8 +1,6 @@
 """Tables of every library, and errors that name their cause."""
 
 import datetime
-import subprocess
-import sys
 
 import numpy as np
 import pandas as pd
@@ -211,17 +209,3 @@ def test_asking_for_an_absent_gpu_says_what_to_install():
 def test_a_worker_keeps_to_its_share_of_the_cores(monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     assert (thread_count(None), thread_count(2)) == (1, 2)
-
-
-def test_a_thousand_rows_never_load_a_compiler():
-    script = """
-import sys, numpy, gputree
-X = numpy.random.default_rng(0).normal(size=(1000, 200))
-for method in ("auto", "hist"):
-    model = gputree.DecisionTreeClassifier(max_depth=3, tree_method=method)
-    model.fit(X, numpy.arange(1000) % 9).predict_proba(X)
-assert "numba" not in sys.modules
-"""
-    assert not subprocess.run(
-        [sys.executable, "-c", script], check=True, capture_output=True
-    ).stderr

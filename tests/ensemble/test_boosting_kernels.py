@@ -11,7 +11,6 @@ from gputree.backends.generic.boosting import exp
 from gputree.backends.generic.kernels import GenericKernels
 from gputree.data.hashing import derive
 from gputree.ensemble import sampling
-from gputree.ensemble.boosting.losses import probabilities
 from tests.support.kernel_sets import other_kernel_sets
 
 N_ROWS = 17_500  # more than one task on the CPU
@@ -30,11 +29,13 @@ def test_exp_is_within_two_last_places():
     assert exp(HOST, np.zeros(1)) == 1
 
 
-def test_probabilities_are_the_logistic_and_the_softmax():
+def test_probabilities_are_the_logistic_and_the_softmax(kernels):
     one, four = wide_scores(1).T, wide_scores(4).T
     close = {"rtol": 1e-14, "atol": 1e-300}
-    np.testing.assert_allclose(probabilities(HOST, one, 2), expit(np.hstack([-one, one])), **close)
-    np.testing.assert_allclose(probabilities(HOST, four, 4), softmax(four, axis=1), **close)
+    for scores, expected in (one, expit(np.hstack([-one, one]))), (four, softmax(four, axis=1)):
+        found = kernels.arrays.get(kernels.probabilities(kernels.arrays.put(scores)))
+        np.testing.assert_allclose(found, expected, **close)
+        assert np.array_equal(found, GenericKernels().probabilities(scores))
 
 
 @pytest.mark.parametrize("n_scores", [1, 5])
@@ -86,8 +87,8 @@ def test_a_row_is_drawn_by_its_number_in_the_whole_table(kernels):
 
 
 def test_bootstrap_counts_are_those_of_draws_with_replacement(kernels):
-    counts = kernels.arrays.get(sampling.bootstrap(kernels.arrays, 7, 100_000, 100_000))
-    assert np.array_equal(counts, sampling.bootstrap(HOST, 7, 100_000, 100_000))
+    counts = kernels.arrays.get(kernels.bootstrap(np.uint64([3, 7]), 100_000, 100_000))[1]
+    assert np.array_equal(counts, GenericKernels().bootstrap(np.uint64([7]), 100_000, 100_000)[0])
     assert counts.sum() == 100_000
     poisson = np.array([1, 1, 1 / 2, 1 / 6]) / np.e
     np.testing.assert_allclose(np.bincount(counts)[:4] / 100_000, poisson, atol=0.005)

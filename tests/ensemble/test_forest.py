@@ -8,13 +8,13 @@ from gputree import (
     RandomForestClassifier,
     RandomForestRegressor,
 )
-from gputree.backends.arrays import HOST
+from gputree.backends.generic.kernels import GenericKernels
 from gputree.ensemble import sampling
 
 
 def bootstrap_counts(seed, n_trees, n_rows):
     keys = (sampling.keys(key, 2)[0] for key in sampling.keys(seed, n_trees))
-    return np.array([sampling.bootstrap(HOST, key, n_rows, n_rows) for key in keys])
+    return GenericKernels().bootstrap(np.fromiter(keys, np.uint64), n_rows, n_rows)
 
 
 @pytest.mark.parametrize("weighted", [False, True])

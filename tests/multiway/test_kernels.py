@@ -61,7 +61,7 @@ def test_every_method_is_exact_when_each_value_has_a_bin(estimator, seed):
         assert tree_of(estimator(tree_method=method).fit(X, y)).same_as(exact)
 
 
-@pytest.mark.parametrize("kernels", ["generic", "numba"], indirect=True)
+@pytest.mark.parametrize("kernels", ["generic", "cpu"], indirect=True)
 def test_small_batches_give_the_same_tree_in_less_room(kernels, use_kernels, monkeypatch):
     X, y = make_agrawal(3000, noise=0.2, missing=0.2, as_frame=True)
     sizes, allocate = [], entry_pool.EntryPool._allocate

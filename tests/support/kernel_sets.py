@@ -9,7 +9,7 @@ from typing import Any
 
 import pytest
 
-HOST_SETS = ("generic", "strict", "numba", "emulated")
+HOST_SETS = ("generic", "strict", "cpu", "emulated")
 GPU_SETS = ("cupy", "cuda")
 SLOW_SETS = ("strict", "emulated")
 GPU_REQUIRED = os.environ.get("GPUTREE_REQUIRE_GPU") == "1"
@@ -66,9 +66,20 @@ def make_arrays(name: str) -> Any:
     return import_module("tests.support.emulator").EmulatedRuntime()
 
 
+def cpu_kernels(n_threads: int, build: str | None = None) -> Any:
+    """On the fastest build of the core, unless one is named."""
+    builds = import_module("gputree.backends.cpu.builds").builds()
+    if not builds:
+        skip_outside_ci("the compiled core is not built")
+    if build and build not in builds:
+        pytest.skip(f"this machine has no {build} core")
+    core = builds[build or [*builds][-1]]
+    return import_module("gputree.backends.cpu.kernels").CpuKernels(core, n_threads)
+
+
 def make_kernels(name: str) -> Any:
-    if name == "numba":
-        return import_module("gputree.backends.cpu.kernels").CpuKernels(n_threads=3)
+    if name == "cpu":
+        return cpu_kernels(3)
     arrays = make_arrays(name)
     if name in ("emulated", "cuda"):
         return import_module("gputree.backends.cuda.kernels").CudaKernels(arrays)

@@ -28,6 +28,7 @@ from gputree.backends.contract.nodes import (
 )
 from gputree.backends.contract.packed import PackedTrees
 from gputree.backends.contract.statistics import Layout, ScanRules, Targets
+from gputree.backends.contract.trees import GrownNodes, TreeJob
 
 
 class Kernels(Protocol):
@@ -43,9 +44,6 @@ class Kernels(Protocol):
     entry_chunk_cells: int  # how much to pass to one call of a multiway kernel
     reads_in_place: bool  # whether such a call's memory goes by its results, not by its entries
 
-    def side_by_side(self, n_jobs: int) -> tuple[int, "Kernels"]:
-        """How many of so many jobs should run at once, and the kernels for each of those."""
-
     # Bins and histograms
 
     def direct_rows(self, layout: Layout, feature_share: float) -> int:
@@ -59,6 +57,9 @@ class Kernels(Protocol):
 
     def total(self, targets: Targets) -> np.ndarray:
         """The statistics of all rows."""
+
+    def bootstrap(self, keys: np.ndarray, n_rows: int, n_draws: int) -> Array:
+        """How often each row comes up in draws with replacement, as int64 (uint64 keys, rows)."""
 
     def histograms(
         self, data: HistData, segments: Segments, slots: np.ndarray, subtract_from: np.ndarray
@@ -105,6 +106,19 @@ class Kernels(Protocol):
         scale: np.ndarray,
     ) -> Spread:
         """The spread of the float64 target `y` in each segment of `rows`."""
+
+    # Whole trees. The twin of these is the controller, which grows all other trees.
+
+    def grows_trees(self, rules: ScanRules) -> bool:
+        """Whether the next two may be called."""
+
+    def grow_trees(
+        self, binned: Binned, n_bins: np.ndarray, pool: Array, jobs: list[TreeJob]
+    ) -> GrownNodes:
+        """No code of a feature, but for missing values, reaches its `n_bins`. `pool` is scratch."""
+
+    def grow_list_tree(self, lists: Lists, totals: np.ndarray, job: TreeJob) -> GrownNodes:
+        """On the rows at the start of each list, whose statistics are `totals`."""
 
     # Prediction
 
@@ -205,6 +219,9 @@ class Kernels(Protocol):
 
     def log_sum_exp(self, scores: Array) -> Array:
         """Per row. A lone score is a log odds, and so has a score of 0 beside it."""
+
+    def probabilities(self, scores: Array) -> Array:
+        """(rows, classes) from (rows, scores): the softmax, or for a lone score the logistic."""
 
     def gradients(
         self,

@@ -1,11 +1,12 @@
-"""The fused, threaded kernel set for CPUs."""
+"""The kernel set for CPUs: the Python side of the C++ core in `core/`."""
+
+from typing import Any
 
 import numpy as np
 
 from gputree.backends.arrays import HOST, Array
-from gputree.backends.contract.bins import Binned, HistData
+from gputree.backends.contract.bins import MISSING_BIN, Binned, HistData
 from gputree.backends.contract.boosting import GradientRule, LossKind
-from gputree.backends.contract.kernels import Kernels
 from gputree.backends.contract.lists import Copies, Families, Lists, Offspring
 from gputree.backends.contract.multiway import (
     Destinations,
@@ -16,6 +17,7 @@ from gputree.backends.contract.multiway import (
     Thresholds,
 )
 from gputree.backends.contract.nodes import (
+    BestCuts,
     Cuts,
     Pairs,
     Routing,
@@ -28,25 +30,15 @@ from gputree.backends.contract.nodes import (
 from gputree.backends.contract.packed import PackedTrees
 from gputree.backends.contract.statistics import Criterion, Layout, ScanRules, Targets
 from gputree.backends.contract.support import Support
-from gputree.backends.cpu import (
-    binning,
-    boosting,
-    histogram,
-    information,
-    list_moves,
-    list_runs,
-    list_scan,
-    list_sort,
-    node_rows,
-    scan,
-    traverse,
-)
-from gputree.backends.cpu import entries as pieces
+from gputree.backends.contract.trees import GrownNodes, TreeJob
+from gputree.backends.cpu.sorting import sort_each
 from gputree.backends.generic.kernels import GenericKernels
+from gputree.backends.generic.runs import chunks
+from gputree.model.ragged import offsets
 
 
 class CpuKernels(GenericKernels):
-    """Any number of threads may call one set at once."""
+    """Any number of threads may call one set at once. `core` is one of `builds()`."""
 
     support = Support(
         criteria=(
@@ -57,41 +49,43 @@ class CpuKernels(GenericKernels):
             Criterion.GRADIENT,
         ),
         losses=(LossKind.SQUARED_ERROR, LossKind.QUANTILE, LossKind.LOGISTIC, LossKind.SOFTMAX),
-        options=("monotone", "min_rows", "min_weight", "l1", "l2", "smoothing"),
+        options=(
+            *("monotone", "min_rows", "min_weight", "l1", "l2", "smoothing"),
+            *("min_level_rows", "level_charge"),
+        ),
     )
     reads_in_place = True
 
-    def __init__(self, n_threads: int) -> None:
+    def __init__(self, core: Any, n_threads: int) -> None:
         super().__init__(HOST)
-        self.n_threads = int(n_threads)
+        self.core, self.n_threads = core, int(n_threads)
         self.entry_chunk_cells = 2 * self.chunk_cells
-
-    def side_by_side(self, n_jobs: int) -> tuple[int, Kernels]:
-        at_once = min(self.n_threads, n_jobs)
-        return at_once, CpuKernels(self.n_threads // at_once)
-
-    @staticmethod
-    def traversal_is_loaded() -> bool:
-        """Whether this process has already compiled or loaded a traversal kernel."""
-        return traverse.is_loaded()
 
     def direct_rows(self, layout: Layout, feature_share: float) -> int:
         # A kept histogram covers all features, but spares reading the larger child.
         return 1 << 31 if feature_share < 0.1 else 512 * max(2, layout.n_classes)
 
     def sort_columns(self, block: Array) -> np.ndarray:
-        return binning.sort_columns(self.n_threads, block)
+        columns = np.empty(block.shape[::-1], block.dtype)
+        self.transpose(block, columns)
+        sort_each(list(columns), self.n_threads)
+        return columns
 
     def bin(self, block: Array, edges: np.ndarray, out: Binned, first_row: int) -> None:
-        binning.bin_block(self.n_threads, block, edges, out, first_row)
+        self.core.bin(self.n_threads, block, edges, out.by_row, out.by_column, first_row)
 
     def total(self, targets: Targets) -> np.ndarray:
-        return node_rows.total(targets)
+        return self.core.total(self.n_threads, targets)
+
+    def bootstrap(self, keys: np.ndarray, n_rows: int, n_draws: int) -> Array:
+        counts = np.empty((len(keys), n_rows), np.int64)
+        self.core.bootstrap(self.n_threads, keys, n_draws, counts)
+        return counts
 
     def histograms(
         self, data: HistData, segments: Segments, slots: np.ndarray, subtract_from: np.ndarray
     ) -> None:
-        histogram.histograms(self.n_threads, data, segments, slots, subtract_from)
+        self.core.histograms(self.n_threads, data, segments, slots, subtract_from)
 
     def score(
         self,
@@ -103,24 +97,27 @@ class CpuKernels(GenericKernels):
     ) -> np.ndarray:
         if not self.support.covers(rules):
             return super().score(data, segments, slots, search, rules)
-        return scan.score(self.n_threads, data, segments, slots, search, rules)
+        gains = np.empty(search.shape)
+        self.core.search_bins(self.n_threads, data, segments, slots, search, rules, gains)
+        return gains
 
-    def _describe(
+    def best_cuts(
         self,
         data: HistData,
         segments: Segments,
         slots: np.ndarray,
         search: Search,
         rules: ScanRules,
-    ) -> Cuts:
+    ) -> BestCuts:
         if not self.support.covers(rules):
-            return super()._describe(data, segments, slots, search, rules)
-        return scan.describe(self.n_threads, data, segments, slots, search, rules)
+            return super().best_cuts(data, segments, slots, search, rules)
+        found = self.core.search_bins(self.n_threads, data, segments, slots, search, rules, None)
+        return _best_cuts(search, *found)
 
     def partition(
         self, data: HistData, segments: Segments, destination: np.ndarray, routing: Routing
     ) -> Array:
-        return node_rows.partition(self.n_threads, data, segments, destination, routing)
+        return self.core.partition(self.n_threads, data, segments, destination, routing)
 
     def spread(
         self,
@@ -131,61 +128,98 @@ class CpuKernels(GenericKernels):
         centre: np.ndarray,
         scale: np.ndarray,
     ) -> Spread:
-        return node_rows.spread(self.n_threads, rows, segments, y, targets, centre, scale)
+        return Spread(*self.core.spread(self.n_threads, rows, segments, y, targets, centre, scale))
+
+    def grows_trees(self, rules: ScanRules) -> bool:
+        return self.support.covers(rules)
+
+    def grow_trees(
+        self, binned: Binned, n_bins: np.ndarray, pool: Array, jobs: list[TreeJob]
+    ) -> GrownNodes:
+        return _grown_nodes(self.core.grow_trees(self.n_threads, binned, n_bins, pool, jobs))
+
+    def grow_list_tree(self, lists: Lists, totals: np.ndarray, job: TreeJob) -> GrownNodes:
+        return _grown_nodes(self.core.grow_list_tree(self.n_threads, lists, totals, job))
 
     def apply(self, block: Array, trees: PackedTrees) -> Array:
-        return traverse.apply(self.n_threads, block, trees)
+        nodes = np.empty((len(block), len(trees.roots)), np.int32)
+        self.core.apply(self.n_threads, block, trees, nodes)
+        return nodes
 
     def add_values(self, block: Array, trees: PackedTrees, scores: Array) -> None:
-        traverse.add_values(self.n_threads, block, trees, scores)
+        packed = np.ascontiguousarray(scores)
+        self.core.add_values(self.n_threads, block, trees, packed)
+        if packed is not scores:
+            scores[...] = packed
 
     def lists_at_once(self, n_lists: int) -> int:
         return min(self.n_threads, n_lists)
 
     def transpose(self, block: Array, out: Array) -> None:
-        list_sort.transpose(self.n_threads, block, out)
+        self.core.transpose(self.n_threads, block.astype(out.dtype, copy=False), out)
 
     def sort_lists(self, values: Array, labels: Array | None, lists: Lists) -> np.ndarray:
-        return list_sort.sort(self.n_threads, values, labels, lists)
+        self.core.write_keys(self.n_threads, values, labels, lists)
+        starts = lists.list_start.tolist()
+        sort_each([lists.entries[start : start + lists.n_rows] for start in starts], self.n_threads)
+        return self.core.rank_keys(self.n_threads, values, lists)
 
     def deal(
         self, lists: Lists, features: np.ndarray, class_list: Array, places: Segments, out: Array
     ) -> None:
-        list_moves.deal(self.n_threads, lists, features, class_list, places, out)
+        self.core.deal(self.n_threads, lists, features, class_list, places.start, out)
 
     def list_runs(self, lists: Lists, segments: Segments, pairs: Pairs) -> RunChunks:
-        return list_runs.runs(self.n_threads, lists, segments, pairs)
-
-    def partition_lists(
-        self, lists: Lists, segments: Segments, routing: Routing, n_left: np.ndarray, probe: Array
-    ) -> None:
-        list_moves.partition(self.n_threads, lists, segments, routing, n_left, probe)
-
-    def offspring(
-        self, lists: Lists, segments: Segments, routing: Routing, families: Families
-    ) -> Offspring:
-        return list_moves.offspring(lists, segments, routing, families)
-
-    def distribute(
-        self, lists: Lists, segments: Segments, copies: Copies, child_start: np.ndarray, out: Lists
-    ) -> None:
-        list_moves.distribute(self.n_threads, lists, segments, copies, child_start, out)
+        start = lists.list_start[pairs.feature] + segments.start[pairs.node]
+        length, n_stats = segments.length[pairs.node], lists.layout.n_stats
+        n_runs = self.core.count_list_runs(self.n_threads, lists, Segments(start, length))
+        limit = max(self.entry_chunk_cells // n_stats, self.n_threads * int(n_runs.max(initial=0)))
+        for chunk in chunks(n_runs, limit):
+            first_run, some = offsets(n_runs[chunk]), Segments(start[chunk], length[chunk])
+            words = np.empty((2 + n_stats, first_run[-1]), np.int64)
+            runs = Runs(words[0], words[1], np.empty(first_run[-1], bool), words[2:])
+            self.core.write_list_runs(self.n_threads, lists, some, first_run, runs)
+            yield np.arange(chunk.start, chunk.stop), runs
 
     def score_lists(
         self, lists: Lists, segments: Segments, search: Search, rules: ScanRules
     ) -> np.ndarray:
         if not self.support.covers(rules):
             return super().score_lists(lists, segments, search, rules)
-        gains = list_scan.score(self.n_threads, lists, segments, search, rules)
-        return self._score_the_rest(gains, lists, segments, search, rules)
+        gains = np.empty(search.shape)
+        self.core.search_lists(self.n_threads, lists, segments, None, search, rules, gains)
+        return gains
 
-    def _describe_lists(
+    def best_list_cuts(
         self, lists: Lists, segments: Segments, search: Search, rules: ScanRules
-    ) -> Cuts:
-        cuts = self.support.covers(rules) and list_scan.describe(
-            self.n_threads, lists, segments, search, rules
-        )
-        return cuts or super()._describe_lists(lists, segments, search, rules)
+    ) -> BestCuts:
+        if not self.support.covers(rules):
+            return super().best_list_cuts(lists, segments, search, rules)
+        found = self.core.search_lists(self.n_threads, lists, segments, None, search, rules, None)
+        return _best_cuts(search, *found)
+
+    def partition_lists(
+        self, lists: Lists, segments: Segments, routing: Routing, n_left: np.ndarray, probe: Array
+    ) -> None:
+        self.core.partition_lists(self.n_threads, lists, segments, routing, n_left)
+
+    def offspring(
+        self, lists: Lists, segments: Segments, routing: Routing, families: Families
+    ) -> Offspring:
+        layout, room = lists.layout, families.n_copies
+        first, count = np.empty((2, lists.n_rows), np.int32)
+        child, row = np.empty((2, room), np.int32)
+        amounts = np.empty((room, layout.n_amounts), np.int64)
+        totals = np.zeros((len(families.before), layout.n_stats), np.int64)
+        out = Offspring(Copies(first, count, child), row, amounts, totals)
+        used = slice(self.core.offspring(lists, segments, routing, families, out))
+        copies = Copies(first, count, child[used])
+        return Offspring(copies, row[used], amounts[used] if layout.n_amounts else None, totals)
+
+    def distribute(
+        self, lists: Lists, segments: Segments, copies: Copies, child_start: np.ndarray, out: Lists
+    ) -> None:
+        self.core.distribute(self.n_threads, lists, segments, copies, child_start, out)
 
     def entry_runs(
         self,
@@ -195,12 +229,17 @@ class CpuKernels(GenericKernels):
         feature: np.ndarray,
         n_classes: int,
     ) -> Runs:
-        return pieces.entry_runs(self.n_threads, binned, entries, segments, feature, n_classes)
+        pair, code, cells = self.core.entry_runs(
+            self.n_threads, binned, entries, segments, feature, n_classes
+        )
+        return Runs(pair, code, code == MISSING_BIN, cells.reshape(n_classes + 1, -1))
 
     def count_branches(
         self, columns: Array, entries: Entries, segments: Segments, forks: Forks
     ) -> np.ndarray:
-        return pieces.count_branches(self.n_threads, columns, entries, segments, forks)
+        counts = np.zeros((forks.n_branches.sum(), 2), np.int64)
+        self.core.count_branches(self.n_threads, columns, entries, segments, forks, counts)
+        return counts
 
     def split_entries(
         self,
@@ -211,19 +250,34 @@ class CpuKernels(GenericKernels):
         destinations: Destinations,
         n_classes: int,
     ) -> np.ndarray:
-        return pieces.split_entries(
-            self.n_threads, columns, entries, segments, forks, destinations, n_classes
+        totals = np.zeros((len(destinations.start), n_classes + 1), np.int64)
+        self.core.split_entries(
+            self.n_threads, columns, entries, segments, forks, destinations, totals
         )
+        return totals
 
     def best_thresholds(
         self, runs: Runs, node_weight: np.ndarray, gaps: Gaps, rules: GainRules
     ) -> Thresholds:
         if not self.support.covers(rules):
             return super().best_thresholds(runs, node_weight, gaps, rules)
-        return information.best_thresholds(self.n_threads, runs, node_weight, gaps, rules)
+        n_pairs = len(node_weight)
+        best = Thresholds(np.zeros(n_pairs), *np.zeros((5, n_pairs), np.int64))
+        first_run = np.searchsorted(runs.pair, np.arange(n_pairs + 1))
+        self.core.best_thresholds(
+            self.n_threads, first_run, *runs[1:], node_weight, gaps, rules, best
+        )
+        return best
 
     def log_sum_exp(self, scores: Array) -> Array:
-        return boosting.log_sum_exp(self.n_threads, scores)
+        sums = np.empty(scores.shape[1])
+        self.core.log_sum_exp(self.n_threads, scores, sums)
+        return sums
+
+    def probabilities(self, scores: Array) -> Array:
+        shares = np.empty((len(scores), max(2, scores.shape[1])))
+        self.core.probabilities(self.n_threads, scores, shares)
+        return shares
 
     def gradients(
         self,
@@ -234,12 +288,23 @@ class CpuKernels(GenericKernels):
         log_sum: Array | None,
         amounts: Array,
     ) -> None:
-        if self.support.covers(rule):
-            boosting.gradients(self.n_threads, rule, y, weight, score, log_sum, amounts)
-        else:
-            super().gradients(rule, y, weight, score, log_sum, amounts)
+        if not self.support.covers(rule):
+            return super().gradients(rule, y, weight, score, log_sum, amounts)
+        target = (y, None) if y.dtype == np.uint16 else (None, y)
+        self.core.gradients(self.n_threads, rule, *target, weight, score, log_sum, amounts)
 
     def add_to_segments(
         self, rows: Array, segments: Segments, values: np.ndarray, score: Array
     ) -> None:
-        boosting.add_to_segments(self.n_threads, rows, segments, values, score)
+        self.core.add_to_segments(self.n_threads, rows, segments, values, score)
+
+
+def _best_cuts(search: Search, feature: np.ndarray, gain: np.ndarray, *columns: Any) -> BestCuts:
+    cuts = Cuts(*columns)
+    return BestCuts(feature, gain, cuts._replace(left=cuts.left.reshape(search.totals.shape)))
+
+
+def _grown_nodes(columns: tuple[Any, ...]) -> GrownNodes:
+    nodes = GrownNodes(*columns)
+    totals = nodes.totals.reshape(len(nodes.n_children), -1)
+    return nodes._replace(totals=totals, bounds=nodes.bounds.reshape(-1, 2))

@@ -38,6 +38,18 @@ def logistic(arrays: Arrays, score: Array) -> tuple[Array, Array]:
     return xp.where(second_leads, other, likelier), xp.where(second_leads, likelier, other)
 
 
+def probabilities(arrays: Arrays, scores: Array) -> Array:
+    xp, n_rows = arrays.xp, scores.shape[0]
+    step = max(1, arrays.cached_items // 2 // scores.shape[1])
+    if n_rows > step:
+        parts = (scores[row : min(row + step, n_rows), :] for row in range(0, n_rows, step))
+        return xp.concat([probabilities(arrays, part) for part in parts])
+    if scores.shape[1] == 1:
+        return xp.stack(logistic(arrays, scores[:, 0]), axis=1)
+    shares = exp(arrays, scores - xp.max(scores, axis=1, keepdims=True))
+    return shares / sum_in_order(shares.T)[:, None]
+
+
 def log_sum_exp(arrays: Arrays, scores: Array) -> Array:
     xp = arrays.xp
     if scores.shape[0] == 1:

@@ -5,7 +5,6 @@ import numpy as np
 from gputree.backends.arrays import HOST, Array, Arrays
 from gputree.backends.contract.bins import Binned, HistData
 from gputree.backends.contract.boosting import GradientRule
-from gputree.backends.contract.kernels import Kernels
 from gputree.backends.contract.lists import Copies, Families, Lists, Offspring
 from gputree.backends.contract.multiway import (
     Destinations,
@@ -29,7 +28,8 @@ from gputree.backends.contract.nodes import (
 from gputree.backends.contract.packed import PackedTrees
 from gputree.backends.contract.statistics import Layout, ScanRules, Targets
 from gputree.backends.contract.support import Support
-from gputree.backends.generic import boosting, histogram, information, node_rows, traverse
+from gputree.backends.contract.trees import GrownNodes, TreeJob
+from gputree.backends.generic import boosting, histogram, information, node_rows, sampling, traverse
 from gputree.backends.generic import entries as pieces
 from gputree.backends.generic import lists as sorted_lists
 from gputree.backends.generic.copies import offspring
@@ -52,9 +52,6 @@ class GenericKernels:
         self.chunk_cells = CHUNK_CELLS if arrays.name == "cpu" else CHUNK_CELLS << 6
         self.entry_chunk_cells = self.chunk_cells
 
-    def side_by_side(self, n_jobs: int) -> tuple[int, Kernels]:
-        return 1, self
-
     def direct_rows(self, layout: Layout, feature_share: float) -> int:
         return int(64 / feature_share)
 
@@ -70,6 +67,9 @@ class GenericKernels:
             sums = [xp.sum(targets.amounts[:, j]) for j in range(targets.layout.n_amounts)]
             return np.append(arrays.get(xp.stack(sums)), targets.amounts.shape[0])
         return arrays.get(tally(arrays, targets, xp.zeros_like(targets.labels), 1))[:, 0]
+
+    def bootstrap(self, keys: np.ndarray, n_rows: int, n_draws: int) -> Array:
+        return sampling.bootstrap(self.arrays, keys, n_rows, n_draws)
 
     def histograms(
         self, data: HistData, segments: Segments, slots: np.ndarray, subtract_from: np.ndarray
@@ -122,6 +122,17 @@ class GenericKernels:
         scale: np.ndarray,
     ) -> Spread:
         return node_rows.spread(self.arrays, rows, segments, y, targets, centre, scale)
+
+    def grows_trees(self, rules: ScanRules) -> bool:
+        return False
+
+    def grow_trees(
+        self, binned: Binned, n_bins: np.ndarray, pool: Array, jobs: list[TreeJob]
+    ) -> GrownNodes:
+        raise TypeError("on these kernels the controller grows every tree")
+
+    def grow_list_tree(self, lists: Lists, totals: np.ndarray, job: TreeJob) -> GrownNodes:
+        raise TypeError("on these kernels the controller grows every tree")
 
     def apply(self, block: Array, trees: PackedTrees) -> Array:
         stops = traverse.Walker(self.arrays, block, trees).stops(trees.roots)
@@ -214,6 +225,9 @@ class GenericKernels:
 
     def log_sum_exp(self, scores: Array) -> Array:
         return boosting.log_sum_exp(self.arrays, scores)
+
+    def probabilities(self, scores: Array) -> Array:
+        return boosting.probabilities(self.arrays, scores)
 
     def gradients(
         self,

@@ -9,11 +9,11 @@ import numpy as np
 
 from gputree.backends.contract.boosting import LossKind
 from gputree.data.fixed_point import SUM_BITS, scale_below
-from gputree.data.hashing import derive
+from gputree.data.hashing import derive_one
 from gputree.data.sketch_bins import bins_from_sketches, merge_columns
 from gputree.ensemble import sampling
 from gputree.ensemble.boosting.losses import Interval, Loss, Precision, weight_bound
-from gputree.ensemble.boosting.newton_tree import Cells, NewtonSettings, grow_newton_tree
+from gputree.ensemble.boosting.newton_tree import Cells, NewtonGrower, NewtonSettings
 from gputree.ensemble.boosting.quantiles import residual_quantiles
 from gputree.ensemble.boosting.state import TrainingState, ValidationState, start_scores
 from gputree.model import Model, Tree
@@ -56,7 +56,7 @@ def boost(
     monitor = None if validation is None else _Monitor(validation, settings, booster.baseline)
     rounds: list[list[Tree]] = []
     while len(rounds) < settings.n_estimators and not (monitor and monitor.has_stalled):
-        rounds.append(booster.grow_round(derive(seed, len(rounds)).item()))
+        rounds.append(booster.grow_round(derive_one(seed, len(rounds))))
         if monitor:
             monitor.add_round(rounds[-1], booster.reach)
         on_round(1)
@@ -76,6 +76,7 @@ class _Booster:
         self.parts, self.store = source.binned_parts(
             kind, self.layout, settings.max_bins, feature_share
         )
+        self.grower = NewtonGrower(self.store, source.schema, self.layout, settings.tree)
         self.baseline = self._baseline()
         self.parts.map(start_scores, self.baseline)
         # Bounds on the score of any row at all, which spare looking at the rows for a scale.
@@ -117,9 +118,7 @@ class _Booster:
             parts.map(TrainingState.rebin, self.store.bins)
         if settings.tree.category_penalty:
             self._measure_noise(score, precision)
-        tree, cells = grow_newton_tree(
-            self.store, schema, self.layout, precision, settings.tree, seed, self._noise[score]
-        )
+        tree, cells = self.grower.grow(precision, seed, self._noise[score])
         steps = self._quantiles(tree, cells) if self.loss.kind == LossKind.QUANTILE else tree.value
         largest = float(np.abs(steps).max()) * settings.learning_rate
         if not max(-self.reach.lowest, self.reach.highest) + largest < MAX_SCORE:

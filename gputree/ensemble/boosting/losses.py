@@ -6,12 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gputree.backends.arrays import HOST, Array, Arrays
+from gputree.backends.arrays import HOST, Array
 from gputree.backends.contract.boosting import GradientRule, LossKind
 from gputree.backends.contract.kernels import Kernels
 from gputree.backends.contract.statistics import Layout
-from gputree.backends.generic.boosting import exp, logistic
-from gputree.backends.generic.gains import LN2, log2, sum_in_order
+from gputree.backends.generic.gains import LN2, log2
 from gputree.data.fixed_point import MAX_WEIGHT_BITS, SUM_BITS, Scales, scale_below
 
 # For derivatives that cannot pass 1. A GPU adds such small integers with one atomic operation.
@@ -108,20 +107,6 @@ def weight_bound(scales: Scales) -> float:
     return math.ldexp(1.0, scales.weight_bits) / scales.weight if scales.layout.weighted else 1.0
 
 
-def probabilities(arrays: Arrays, scores: Array, n_classes: int) -> Array:
+def probabilities(kernels: Kernels, scores: Array, n_classes: int) -> Array:
     """(rows, classes), from the scores (rows, scores) of a boosted classifier."""
-    n_rows, step = scores.shape[0], max(1, arrays.cached_items // 2 // scores.shape[1])
-    if n_rows <= step:
-        return _probabilities(arrays, scores, n_classes)
-    parts = (scores[row : min(row + step, n_rows), :] for row in range(0, n_rows, step))
-    return arrays.xp.concat([_probabilities(arrays, part, n_classes) for part in parts])
-
-
-def _probabilities(arrays: Arrays, scores: Array, n_classes: int) -> Array:
-    xp = arrays.xp
-    if n_classes == 1:
-        return xp.ones_like(scores)
-    if n_classes == 2:
-        return xp.stack(logistic(arrays, scores[:, 0]), axis=1)
-    shares = exp(arrays, scores - xp.max(scores, axis=1, keepdims=True))
-    return shares / sum_in_order(shares.T)[:, None]
+    return kernels.probabilities(scores) if n_classes > 1 else kernels.arrays.xp.ones_like(scores)

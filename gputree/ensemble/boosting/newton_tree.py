@@ -9,12 +9,14 @@ import numpy as np
 from gputree.backends.arrays import HOST
 from gputree.backends.contract.nodes import BestCuts
 from gputree.backends.contract.statistics import NO_CUT, Criterion, Layout, ScanRules
+from gputree.backends.contract.trees import Limits, Policy
 from gputree.backends.generic.gains import Side
 from gputree.data.fixed_point import SUM_BITS
 from gputree.ensemble import sampling
 from gputree.ensemble.boosting.losses import Precision
-from gputree.growth.controller import Controller, Limits
-from gputree.growth.finish import Summary
+from gputree.growth import whole
+from gputree.growth.controller import Controller
+from gputree.growth.finish import Summary, binary_tree, pooled_codes_of
 from gputree.growth.nodes import NodeTable
 from gputree.growth.splitters.binary import BinarySplitter
 from gputree.model import Schema, Tree
@@ -50,49 +52,65 @@ class Cells(NamedTuple):
     leaf: np.ndarray
 
 
-def grow_newton_tree(
-    store: RowStore,
-    schema: Schema,
-    layout: Layout,
-    precision: Precision,
-    settings: NewtonSettings,
-    seed: int,
-    noise: float,
-) -> tuple[Tree, Cells]:
-    """The tree's values are whole Newton steps, before any learning rate.
+class NewtonGrower:
+    """Grows a tree on whatever gradients the store holds."""
 
-    `noise` is what a cut that means nothing gains on average, in the units of `min_split_gain`.
-    """
-    gradient, hessian = precision.gradient, precision.hessian
-    rules = ScanRules(
-        criterion=Criterion.GRADIENT,
-        layout=layout,
-        categorical=np.array([column.categorical for column in schema.columns]),
-        monotone=settings.monotone,
-        min_rows=settings.min_samples_leaf,
-        min_weight=max(1, math.ceil(min(settings.min_child_weight * hessian, 2.0**SUM_BITS))),
-        l1=min(settings.l1_regularization * gradient, LARGEST_PENALTY),
-        l2=min(settings.l2_regularization * hessian, LARGEST_PENALTY),
-        smoothing=min(settings.category_smoothing * hessian, LARGEST_PENALTY),
-        min_level_rows=settings.min_samples_category,
-        level_charge=settings.category_penalty * noise * gradient / hessian * gradient,
-    )
-    limits = Limits(
-        max_depth=settings.max_depth,
-        max_leaves=settings.max_leaf_nodes,
-        min_rows=2 * rules.min_rows,
-        min_weight=2 * rules.min_weight,
-        min_gain=settings.min_split_gain * gradient / hessian * gradient,
-    )
-    column_key, node_key = sampling.keys(seed, 2)
-    features = sampling.columns(column_key, len(schema.columns), settings.tree_features)
-    splitter = _GainfulSplitter(
-        store, schema, rules, features=features, n_tried=settings.node_features, seed=node_key
-    )
-    measure = _NewtonMeasure(splitter, precision)
-    controller = Controller(store, splitter, measure, limits, layout)
-    grown = controller.grow(store.begin())
-    return grown.tree, _cells(controller.table, grown.nodes)
+    def __init__(
+        self, store: RowStore, schema: Schema, layout: Layout, settings: NewtonSettings
+    ) -> None:
+        self.store, self.schema, self.layout, self.settings = store, schema, layout, settings
+        self._categorical = np.array([column.categorical for column in schema.columns])
+        self._pooled_codes = pooled_codes_of(schema)
+
+    def grow(self, precision: Precision, seed: int, noise: float) -> tuple[Tree, Cells]:
+        """The tree's values are whole Newton steps, before any learning rate.
+
+        `noise` is what a cut that means nothing gains on average, in units of `min_split_gain`.
+        """
+        store, (column_key, node_key) = self.store, sampling.keys(seed, 2)
+        policy = self._policy(precision, column_key, noise)
+        rules, limits, features, n_tried = policy[:4]
+        if (nodes := store.grow_whole(policy, node_key)) is not None:
+            bounds = None if rules.monotone is None else nodes.bounds
+            summary = _summary(nodes.totals, bounds, rules, precision)
+            coded = whole.coded(nodes)
+            tree = binary_tree(coded, summary, rules, self._pooled_codes, store.thresholds)
+            leaves = tree.is_leaf.nonzero()[0]
+            return tree, Cells(leaves, leaves)
+        splitter = _GainfulSplitter(
+            store, self.schema, rules, features=features, n_tried=n_tried, seed=node_key
+        )
+        measure = _NewtonMeasure(splitter, precision)
+        controller = Controller(store, splitter, measure, limits, self.layout)
+        grown = controller.grow(store.begin())
+        return grown.tree, _cells(controller.table, grown.nodes)
+
+    def _policy(self, precision: Precision, column_key: int, noise: float) -> Policy:
+        settings = self.settings
+        gradient, hessian = precision.gradient, precision.hessian
+        rules = ScanRules(
+            criterion=Criterion.GRADIENT,
+            layout=self.layout,
+            categorical=self._categorical,
+            monotone=settings.monotone,
+            min_rows=settings.min_samples_leaf,
+            min_weight=max(1, math.ceil(min(settings.min_child_weight * hessian, 2.0**SUM_BITS))),
+            l1=min(settings.l1_regularization * gradient, LARGEST_PENALTY),
+            l2=min(settings.l2_regularization * hessian, LARGEST_PENALTY),
+            smoothing=min(settings.category_smoothing * hessian, LARGEST_PENALTY),
+            min_level_rows=settings.min_samples_category,
+            level_charge=settings.category_penalty * noise * gradient / hessian * gradient,
+        )
+        limits = Limits(
+            max_depth=settings.max_depth,
+            max_leaves=settings.max_leaf_nodes,
+            min_rows=2 * rules.min_rows,
+            min_weight=2 * rules.min_weight,
+            min_gain=settings.min_split_gain * gradient / hessian * gradient,
+        )
+        features = sampling.columns(column_key, len(self._categorical), settings.tree_features)
+        n_tried = min(settings.node_features, len(features))
+        return Policy(rules, limits, features, n_tried, least_relative_gain=ROUNDING)
 
 
 class _GainfulSplitter(BinarySplitter):
@@ -107,8 +125,6 @@ class _GainfulSplitter(BinarySplitter):
 
 @dataclass
 class _NewtonMeasure:
-    """A node's impurity is the change in loss, per unit of hessian and doubled, of its step."""
-
     splitter: BinarySplitter
     precision: Precision
     needs_rows: bool = True  # to update the scores
@@ -120,14 +136,21 @@ class _NewtonMeasure:
         return np.zeros(len(nodes), bool)
 
     def summarise(self, table: NodeTable, nodes: np.ndarray) -> Summary:
-        side = Side(HOST, table.totals[nodes].T, self.splitter.rules)
-        bounds = None if self.splitter.bounds is None else self.splitter.bounds[nodes].T
-        unit = self.precision.hessian / self.precision.gradient
-        return Summary(
-            value=side.output(bounds)[:, None] * unit + 0.0,
-            weight=table.totals[nodes, 1] / self.precision.hessian,
-            impurity=0.0 - side.loss_drop(bounds) / side.weight * unit * unit,
-        )
+        bounds = None if self.splitter.bounds is None else self.splitter.bounds[nodes]
+        return _summary(table.totals[nodes], bounds, self.splitter.rules, self.precision)
+
+
+def _summary(
+    totals: np.ndarray, bounds: np.ndarray | None, rules: ScanRules, precision: Precision
+) -> Summary:
+    """A node's impurity is the change in loss, per unit of hessian and doubled, of its step."""
+    side, bounds = Side(HOST, totals.T, rules), None if bounds is None else bounds.T
+    unit = precision.hessian / precision.gradient
+    return Summary(
+        value=side.output(bounds)[:, None] * unit + 0.0,
+        weight=totals[:, 1] / precision.hessian,
+        impurity=0.0 - side.loss_drop(bounds) / side.weight * unit * unit,
+    )
 
 
 def _cells(table: NodeTable, kept: np.ndarray) -> Cells:

@@ -9,7 +9,7 @@ from gputree.backends.contract.nodes import BestCuts, Search
 from gputree.backends.contract.statistics import Criterion, ScanRules
 from gputree.backends.generic.gains import Side
 from gputree.data.hashing import derive
-from gputree.growth.finish import CodedTree, Summary, binary_tree
+from gputree.growth.finish import CodedTree, Summary, binary_tree, pooled_codes_of
 from gputree.growth.nodes import NodeTable, Splits
 from gputree.model import Schema, Tree
 from gputree.model.ragged import with_room
@@ -36,7 +36,7 @@ class BinarySplitter:
         self.features = np.arange(len(schema.columns)) if features is None else features
         self.features = self.features.astype(np.int32)
         self.n_tried = min(n_tried or len(self.features), len(self.features))
-        self._pooled_codes = np.array([len(column.levels) for column in schema.columns])
+        self._pooled_codes = pooled_codes_of(schema)
         self._path = derive(seed, 0)
         self.bounds = None if rules.monotone is None else np.array([[-np.inf, np.inf]])
 

@@ -14,6 +14,7 @@ from gputree.backends.contract.nodes import (
     Spread,
 )
 from gputree.backends.contract.statistics import Layout, ScanRules
+from gputree.backends.contract.trees import GrownNodes, Policy, TreeJob
 from gputree.data.bins import Bins
 from gputree.rows.stores.histogram_pool import HistogramPool
 from gputree.rows.stores.row_index import RowIndex
@@ -41,6 +42,17 @@ class HistStore:
 
     def begin(self) -> np.ndarray:
         return self.pool.note_root(self.index.gather_in_root())
+
+    def grow_whole(self, policy: Policy, seed: int) -> GrownNodes | None:
+        if not self.kernels.grows_trees(policy.rules):
+            return None
+        nodes = self.grow_trees([self.index.job(policy, seed)])
+        self.index.adopt(nodes)
+        return nodes
+
+    def grow_trees(self, jobs: list[TreeJob]) -> GrownNodes:
+        """Side by side. The kernels must be able to."""
+        return self.kernels.grow_trees(self.index.binned, self.bins.n_bins, self.pool.cells, jobs)
 
     def batch_size(self, nodes: np.ndarray) -> int:
         return self.pool.batch_size(nodes)

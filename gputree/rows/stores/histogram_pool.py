@@ -14,6 +14,7 @@ from gputree.rows.stores.store import Children
 MAX_BATCH_PAIRS = 1 << 21  # (node, feature) pairs scored at once
 # A batch needs up to two slots per node. The rest of the pool is for the nodes that wait.
 SLOTS_PER_BATCH_NODE = 4
+WHOLE_TREE_SLOTS = 256  # a tree grown in one call keeps histograms of smaller nodes too
 
 
 def histogram_bytes(n_features: int, layout: Layout) -> int:
@@ -46,6 +47,7 @@ class HistogramPool:
     ) -> None:
         self.n_features, self.layout, self.direct_rows = n_features, layout, direct_rows
         most_needed = 2 * SLOTS_PER_BATCH_NODE * (n_rows // (direct_rows + 1))
+        most_needed = max(most_needed, min(n_rows // 32, WHOLE_TREE_SLOTS))
         n_slots = min(pool_bytes // histogram_bytes(self.n_features, layout), most_needed)
         if n_slots < 2:  # histograms this large are never built
             self.direct_rows, n_slots = n_rows, 1

@@ -7,6 +7,7 @@ from gputree.backends.contract.bins import Binned, HistData
 from gputree.backends.contract.kernels import Kernels
 from gputree.backends.contract.nodes import Routing, Segments, Spread
 from gputree.backends.contract.statistics import Targets
+from gputree.backends.contract.trees import GrownNodes, Policy, TreeJob
 from gputree.backends.generic.runs import select
 from gputree.model.ragged import with_room
 
@@ -40,6 +41,15 @@ class RowIndex:
         self._rows[: rows.shape[0]] = rows
         self._start, self._length = np.zeros(1, np.int64), np.array([rows.shape[0]])
         return self.kernels.total(targets)
+
+    def job(self, policy: Policy, seed: int) -> TreeJob:
+        """A whole tree on what is loaded."""
+        y = None if policy.rules.layout.n_classes else self._y
+        return TreeJob(policy, seed, self.data.targets, y, self._root_rows, self._rows)
+
+    def adopt(self, nodes: GrownNodes) -> None:
+        """After that job, the index holds these nodes. Only leaves of a number have their rows."""
+        self._start, self._length = nodes.start, nodes.totals[:, -1]
 
     def segments(self, nodes: np.ndarray) -> Segments:
         """Where the rows of `nodes` lie in `data.rows`."""

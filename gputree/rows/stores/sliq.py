@@ -20,6 +20,7 @@ from gputree.backends.contract.nodes import (
     Spread,
 )
 from gputree.backends.contract.statistics import ScanRules
+from gputree.backends.contract.trees import GrownNodes, Policy
 from gputree.backends.generic.copies import route
 from gputree.backends.generic.search import winners
 from gputree.model import STOP
@@ -55,6 +56,9 @@ class SliqStore(ListStore):
         self._length, self._n_nodes = np.array([self.layout.rows(totals)]), 1
         self._tested: _Dealt | None = None
         return totals
+
+    def grow_whole(self, policy: Policy, seed: int) -> GrownNodes | None:
+        return None
 
     def batch_size(self, nodes: np.ndarray) -> int:
         return min(len(nodes), max(1, MAX_BATCH_PAIRS // self.n_features))

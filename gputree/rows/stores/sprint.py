@@ -19,6 +19,7 @@ from gputree.backends.contract.nodes import (
     Spread,
 )
 from gputree.backends.contract.statistics import ScanRules, Targets
+from gputree.backends.contract.trees import GrownNodes, Policy, TreeJob
 from gputree.backends.generic.runs import expand
 from gputree.model.ragged import offsets, with_room
 from gputree.rows.memory import require_memory
@@ -61,11 +62,18 @@ class SprintStore(ListStore):
 
     def begin(self) -> np.ndarray:
         leaf, totals = self._root()
+        self._root_totals = totals
         self._start, self._length = np.zeros(1, np.int64), np.array([self.layout.rows(totals)])
         self._block, self._newest, self._shares_rows = np.ones(1, np.int64), slice(0, 1), False
         lists = self._root_lists(leaf)
         self.blocks = {1: self._new_block(replace(lists, amounts=self._targets.amounts), self._y)}
         return totals
+
+    def grow_whole(self, policy: Policy, seed: int) -> GrownNodes | None:
+        if not self.kernels.grows_trees(policy.rules):
+            return None
+        job = TreeJob(policy, seed, self._targets, self.blocks[1].y)
+        return self.kernels.grow_list_tree(self.blocks[1].lists, self._root_totals, job)
 
     def batch_size(self, nodes: np.ndarray) -> int:
         nodes = nodes[: max(1, MAX_BATCH_PAIRS // (2 * self.n_features))]

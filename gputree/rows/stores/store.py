@@ -8,6 +8,7 @@ import numpy as np
 from gputree.backends.arrays import Arrays
 from gputree.backends.contract.nodes import BestCuts, Pairs, Routing, Runs, Search, Spread
 from gputree.backends.contract.statistics import ScanRules
+from gputree.backends.contract.trees import GrownNodes, Policy
 from gputree.data.bins import Bins
 
 
@@ -60,6 +61,9 @@ class NodeStore(Protocol):
 
 class RowStore(NodeStore, Protocol):
     """A store that searches for binary cuts. `spread` comes between `split` and `open`."""
+
+    def grow_whole(self, policy: Policy, seed: int) -> GrownNodes | None:
+        """In place of the controller, if the kernels can. Sorted lists need `begin` first."""
 
     def best_cuts(self, nodes: np.ndarray, search: Search, rules: ScanRules) -> BestCuts:
         """The best tried feature of each open node, its gain and its cut."""

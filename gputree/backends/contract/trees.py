@@ -1,0 +1,65 @@
+"""Whole binary trees, which a kernel set may grow in one call in place of the controller."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from gputree.backends.arrays import Array
+from gputree.backends.contract.statistics import ScanRules, Targets
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Weights and gains are in the integer units of the statistics."""
+
+    max_depth: int | None = None
+    max_leaves: int | None = None
+    min_rows: int = 2  # of a node that is split
+    min_weight: int = 1
+    min_gain: float = 0.0
+
+
+class Policy(NamedTuple):
+    """What the controller, the binary splitter and a measure would be told."""
+
+    rules: ScanRules
+    limits: Limits
+    features: np.ndarray  # int32, ascending
+    n_tried: int  # of those, at each node
+    purity_threshold: float = 1.0
+    least_relative_gain: float = 0.0  # in boosting, as a share of the node's own loss drop
+    # A numeric target's `Scales`.
+    centre: float = 0.0
+    value_scale: float = 1.0
+    span: float = 0.0
+
+
+class TreeJob(NamedTuple):
+    policy: Policy
+    seed: int
+    targets: Targets
+    y: Array | None = None  # float64, if each node's range and variance are wanted
+    rows: Array | None = None  # an ascending int32 subset to grow on
+    index: Array | None = None  # int32 (2 * all rows,), to be left holding each leaf's rows
+
+
+class GrownNodes(NamedTuple):
+    """Some trees' nodes, one tree after another, each breadth-first. Tests are as in `Cuts`."""
+
+    n_nodes: np.ndarray  # per tree
+    totals: np.ndarray  # int64 (nodes, statistics)
+    n_children: np.ndarray
+    feature: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    missing_branch: np.ndarray
+    n_levels: np.ndarray
+    level_code: np.ndarray
+    level_branch: np.ndarray
+    start: np.ndarray  # of a leaf's rows in `TreeJob.index`; empty without one
+    gain: np.ndarray  # of each test
+    bounds: np.ndarray  # (nodes, 2); empty without monotonic constraints
+    lowest: np.ndarray  # these three describe `TreeJob.y`, and are empty without it
+    highest: np.ndarray
+    variance: np.ndarray

@@ -1,0 +1,134 @@
+// The runs of a node's binned features: from its histogram, or else from its rows.
+#pragma once
+#include "cuts.h"
+#include "histograms.h"
+
+inline int64 scan_nanoseconds(const HistData& data, const Query& query) {
+  const int64 n_runs = std::min<int64>(query.rows.length, data.bins_of(query.features[0]));
+  return 30 + n_runs * data.targets.layout.n_stats() + (query.slot == kNoSlot) * query.rows.length;
+}
+
+inline void try_bins(CutFinder& finder, int64 n_runs) {
+  finder.try_runs(n_runs, n_runs && finder.codes()[n_runs - 1] == kMissingBin);
+}
+
+inline void scan_histogram(const int64* histogram, int n_bins, CutFinder& finder) {
+  const int n_stats = finder.n_stats();
+  auto cells = [&](int k) { return histogram + finder.statistic(k) * kBins; };
+  const int64* rows = cells(n_stats - 1);
+  int64 any_class[kBins];
+  if (!finder.layout().n_amounts()) {
+    for_bins(n_bins, [&](int64 code) { any_class[code] = rows[code]; });
+    for (int k = 0; k < n_stats - 1; ++k)
+      for_bins(n_bins, [&, own = cells(k)](int64 code) { any_class[code] |= own[code]; });
+    rows = any_class;
+  }
+  int64 n_runs = 0, *codes = finder.codes();
+  for_bins(n_bins, [&](int64 code) { codes[n_runs] = code, n_runs += rows[code] != 0; });
+  for (int k = 0; k < n_stats; ++k) {
+    const int64* own = cells(k);
+    int64 sum = 0, *sums = finder.sums(k);
+#pragma GCC unroll 4
+    for (int64 run = 0; run < n_runs; ++run) sums[run] = sum += own[codes[run]];
+  }
+  try_bins(finder, n_runs);
+}
+
+// Lists the codes that a tile's rows have, ascending.
+inline int64 list_codes(const uint8* tile_codes, int64 n_rows, int64* codes) {
+  alignas(32) uint8 seen[kBins] = {};
+#pragma GCC unroll 4
+  for (int64 i = 0; i < n_rows; ++i) seen[tile_codes[Tile::kWord * i]] = 0x80;
+  int64 n_runs = 0;
+  for (int first = 0; first < kBins; first += 64)
+    for (uint64 bits = top_bits(seen + first); bits; bits &= bits - 1)
+      codes[n_runs++] = first + std::countr_zero(bits);
+  return n_runs;
+}
+
+// Reads and empties the cells that one tile has filled.
+inline void scan_cells(const WeightAndCount word, uint64* __restrict cells, int64 n_runs,
+                       CutFinder& finder) {
+  const Layout layout = finder.layout();
+  const int64* codes = finder.codes();
+  int64* __restrict counts = finder.sums(finder.n_stats() - 1);
+  if (!layout.n_classes) {
+    int64* __restrict values = finder.sums(0), * __restrict weights = finder.sums(1);
+    uint64 value = 0, weight = 0;
+    for (int64 run = 0; run < n_runs; ++run) {
+      uint64* cell = cells + 2 * codes[run];
+      value += cell[0], weight += cell[1];
+      cell[0] = cell[1] = 0;
+      values[run] = int64(value), weights[run] = word.weight(weight);
+      if (layout.weighted) counts[run] = word.count(weight);
+    }
+  }
+  for (int k = 0; k < layout.n_classes; ++k, cells += kClassCells) {
+    int64* __restrict sums = finder.sums(k);
+    uint64 sum = 0;
+    for (int64 run = 0; run < n_runs; ++run) {
+      sum += std::exchange(cells[codes[run]], 0);
+      sums[run] = word.weight(sum);
+      if (layout.weighted) counts[run] = (k ? counts[run] : 0) + word.count(sum);
+    }
+  }
+  try_bins(finder, n_runs);
+}
+
+// Its cost goes by the rows, and not by bins times classes.
+inline void scan_small_node(const HistData& data, const Query& query, int64 first, int64 end,
+                            CutFinder& finder) {
+  const std::span<const int32> rows(data.rows.data + query.rows.start, query.rows.length);
+  Tile& tile = Scratch::of<Tile>();
+  uint64* cells = tile.cells(group_cells(finder.layout()));
+  tile.gather_targets(data.targets, rows, finder.place_of_class());
+  for (; first < end; first += kMaxBlock) {
+    const int n_features = int(std::min<int64>(kMaxBlock, end - first));
+    tile.gather_codes(data.binned, rows, query.features.subspan(first, n_features));
+    for (int j = 0; j < n_features; ++j) {
+      if (j % kGroup == 0) tile.add(j, n_features - j, 0, int(rows.size()), cells);
+      finder.choose_feature(first + j);
+      scan_cells(WeightAndCount(data.targets), feature_cells(finder.layout(), cells, j % kGroup),
+                 list_codes(tile.codes(j), std::ssize(rows), finder.codes()), finder);
+    }
+  }
+}
+
+inline void scan_large_node(const HistData& data, const Query& query, int64 first, int64 end,
+                            CutFinder& finder) {
+  struct Space {
+    std::vector<int64> histograms;
+  };
+  const Layout layout = data.targets.layout;
+  const int64 block = std::min(largest_block(layout), end - first), size = layout.n_stats() * kBins;
+  int64* built = Scratch::reserve(Scratch::of<Space>().histograms, block * size);
+  for (; first < end; first += block) {
+    const auto features = query.features.subspan(first, std::min(block, end - first));
+    const int n_features = int(features.size());
+    std::fill_n(built, n_features * size, 0);
+    tally(data, query.rows, features, [&](auto cells_of) {
+      for (int j = 0; j < n_features; ++j)
+        drain(data.targets, data.bins_of(features[j]), cells_of(j), built + j * size);
+    });
+    for (int j = 0; j < n_features; ++j) {
+      finder.choose_feature(first + j);
+      scan_histogram(built + j * size, data.bins_of(features[j]), finder);
+    }
+  }
+}
+
+// Tries the query's features at positions [first, end).
+inline void scan_features(const HistData& data, const Query& query, int64 first, int64 end,
+                          CutFinder& finder) {
+  if (query.slot != kNoSlot) {
+    for (int64 position = first; position < end; ++position) {
+      const int32 feature = query.features[position];
+      finder.choose_feature(position);
+      scan_histogram(data.histogram(query.slot, feature), data.bins_of(feature), finder);
+    }
+  } else if (query.rows.length <= kTileRows) {
+    scan_small_node(data, query, first, end, finder);
+  } else {
+    scan_large_node(data, query, first, end, finder);
+  }
+}

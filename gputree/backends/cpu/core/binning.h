@@ -1,0 +1,82 @@
+// Reading a table's cells: turning them into columns, and coding them by their bin.
+#pragma once
+#include "contract.h"
+#include "threads.h"
+
+constexpr int64 kCachedRows = 256;  // of a table, read column by column
+
+inline void transpose(Threads threads, Block block, Block out) {
+  const int64 n_tiles = divide_up(block.n_rows, kCachedRows);
+  threads.over(n_tiles, kCachedRows * block.n_columns + 1, [=](int64 first_tile, int64 end_tile) {
+    block.with_type([&]<typename T>(T) {
+      for (int64 first = first_tile * kCachedRows; first < end_tile * kCachedRows;
+           first += kCachedRows) {
+        const int64 end = std::min(first + kCachedRows, block.n_rows);
+        for (int64 column = 0; column < block.n_columns; ++column)
+          for (int64 row = first; row < end; ++row)
+            out.at<T>(column, row) = block.at<T>(row, column);
+      }
+    });
+  });
+}
+
+// A search compares with 16 pivots at once, and then with the 16 edges up to one pivot.
+template <typename T>
+struct Edges {
+  static constexpr int kFan = 16;
+  T pivots[kFan], edges[kBins];
+
+  // A float is above an edge exactly when it is above that edge rounded down.
+  explicit Edges(const double* wide) {
+    constexpr T kLargest = std::numeric_limits<T>::max(),
+                kEndless = std::numeric_limits<T>::infinity();
+    for (int i = 0; i < kBins; ++i) {
+      const T near =
+          wide[i] == kInfinity ? kEndless : T(std::clamp<double>(wide[i], -kLargest, kLargest));
+      edges[i] = near > wide[i] ? std::nextafter(near, -kEndless) : near;
+    }
+    for (int i = 0; i < kFan; ++i) pivots[i] = i < kFan - 1 ? edges[kFan * i + kFan - 1] : kEndless;
+  }
+
+  // In two passes, so that no step waits for the one before it.
+  void code(const Block block, int64 first, int64 n_rows, int64 column,
+            uint8* __restrict out) const {
+    for (int64 i = 0; i < n_rows; ++i)
+      out[i] = uint8(kFan * count_below(pivots, block.at<T>(first + i, column)));
+    for (int64 i = 0; i < n_rows; ++i) {
+      const T x = block.at<T>(first + i, column);
+      out[i] = x == x ? uint8(out[i] + count_below(edges + out[i], x)) : uint8(kMissingBin);
+    }
+  }
+};
+
+inline void bin(Threads threads, Block block, In<double> all_edges, Array<uint8> by_row,
+                Array<uint8> by_column, int64 first_row) {
+  constexpr int kWord = 4;
+  const int64 n_tiles = divide_up(block.n_rows, kCachedRows), row_bytes = by_row.shape[1];
+  block.with_type([&]<typename T>(T) {
+    std::vector<Edges<T>> edges;
+    edges.reserve(block.n_columns);
+    for (int64 column = 0; column < block.n_columns; ++column)
+      edges.emplace_back(all_edges.row(column));
+    auto code_tile = [&, row_bytes](int64 first, int64 n_rows) {
+      for (int64 word = 0; word < row_bytes; word += kWord) {
+        uint8 codes[kWord][kCachedRows] = {};
+        for (int64 j = 0; j < kWord && word + j < block.n_columns; ++j) {
+          edges[word + j].code(block, first, n_rows, word + j, codes[j]);
+          std::copy_n(codes[j], n_rows, by_column.row(word + j) + first_row + first);
+        }
+        uint32 words[kCachedRows];
+        for (int64 i = 0; i < kCachedRows; ++i)
+          words[i] = codes[0][i] | codes[1][i] << 8 | codes[2][i] << 16 | uint32(codes[3][i]) << 24;
+        uint8* out = by_row.row(first_row + first) + word;
+        for (int64 i = 0; i < n_rows; ++i) std::memcpy(out + i * row_bytes, words + i, kWord);
+      }
+    };
+    threads.over(n_tiles, 2 * kCachedRows * row_bytes, [&](int64 first_tile, int64 end_tile) {
+      for (int64 first = first_tile * kCachedRows; first < end_tile * kCachedRows;
+           first += kCachedRows)
+        code_tile(first, std::min(kCachedRows, block.n_rows - first));
+    });
+  });
+}

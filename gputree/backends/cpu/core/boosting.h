@@ -1,0 +1,114 @@
+// Boosting's passes over rows.
+#pragma once
+#include "contract.h"
+#include "threads.h"
+// The rules need the primitives of lanes.h.
+#include "../../rules/losses.h"
+
+// `Reals` from items that lie `step` apart, of which only `n` may be left.
+template <typename Read>
+RULE Reals gather(int64 n, Read read) {
+  double lanes[kLanes];
+  UNROLL
+  for (int64 lane = 0; lane < kLanes; ++lane)
+    lanes[lane] = read(n >= kLanes || lane < n ? lane : 0);
+  return load(lanes);
+}
+
+RULE Reals load_some(const double* from, int64 n) {
+  return n >= kLanes ? load(from) : gather(n, [=](int64 lane) { return from[lane]; });
+}
+
+template <typename Write>
+RULE void scatter(Reals x, int64 n, Write write) {
+  double lanes[kLanes];
+  store(lanes, x);
+  for (int64 lane = 0; lane < kLanes && lane < n; ++lane) write(lane, lanes[lane]);
+}
+
+// `scores` is (scores, rows).
+inline void log_sum_exp(Threads threads, In<double> scores, Array<double> out) {
+  threads.over(out.size, 3 * scores.shape[0] + 3, [=](int64 first, int64 end) {
+    for (int64 row = first; row < end; row += kLanes) {
+      auto score = [&](int64 k) { return load_some(scores.row(k) + row, end - row); };
+      scatter(log_sum_exp_of<Reals>(scores.shape[0], score), end - row,
+              [&](int64 lane, double sum) { out[row + lane] = sum; });
+    }
+  });
+}
+
+// `scores` is (rows, scores), and `out` (rows, classes) for two classes or more.
+inline void probabilities(Threads threads, In<double> scores, Array<double> out) {
+  const int64 n_scores = scores.shape[1];
+  threads.over(out.shape[0], 4 * n_scores, [=](int64 first, int64 end) {
+    for (int64 row = first; row < end && n_scores == 1; row += kLanes) {
+      const Chances<Reals> chance = logistic(load_some(&scores[row], end - row));
+      scatter(chance.others, end - row, [&](int64 lane, double p) { out[2 * (row + lane)] = p; });
+      scatter(chance.own, end - row, [&](int64 lane, double p) { out[2 * (row + lane) + 1] = p; });
+    }
+    for (int64 row = first; row < end && n_scores > 1; ++row) {
+      const double *own = scores.row(row), top = *std::max_element(own, own + n_scores);
+      double* shares = out.row(row);
+      for (int64 k = 0; k < n_scores; k += kLanes)
+        scatter(portable_exp(load_some(own + k, n_scores - k) - top), n_scores - k,
+                [&](int64 lane, double share) { shares[k + lane] = share; });
+      const double sum = std::accumulate(shares, shares + n_scores, 0.0);
+      for (int64 k = 0; k < n_scores; ++k) shares[k] /= sum;
+    }
+  });
+}
+
+struct GradientRule {
+  int64 loss = 0, label = 0;
+  double quantile = 0, gradient_scale = 1, hessian_scale = 1;
+  FIELDS(loss, label, quantile, gradient_scale, hessian_scale)
+};
+
+// The target is in `labels` or else in `numbers`.
+inline void gradients(Threads threads, GradientRule rule, In<uint16> labels, In<double> numbers,
+                      In<double> weights, In<double> scores, In<double> log_sums,
+                      Array<int64> amounts) {
+  constexpr int64 kStretch = 256;  // rows that go through each step together
+  threads.over(scores.size, 4, [=](int64 first, int64 end) {
+    double target[kStretch] = {}, pull[kStretch], hessian[kStretch];
+    for (; first < end; first += kStretch) {
+      const int64 n_rows = std::min(kStretch, end - first);
+      if (numbers) std::copy_n(&numbers[first], n_rows, target);
+      for (int64 i = 0; i < n_rows && labels; ++i) target[i] = labels[first + i] == rule.label;
+      for (int64 i = 0; i < n_rows; i += kLanes) {
+        auto of = [&](In<double> array, double absent) {
+          return array ? load_some(&array[first + i], n_rows - i) : Reals(absent);
+        };
+        const Derivatives<Reals> found = derivatives<Reals>(
+            Loss(rule.loss), rule.quantile, load(target + i), of(scores, 0.0), of(log_sums, 0.0));
+        const Reals weight = of(weights, 1.0);
+        store(pull + i, found.pull * weight * rule.gradient_scale);
+        store(hessian + i, larger(found.hessian * weight * rule.hessian_scale, 1.0));
+      }
+      int64* out = amounts.row(first);
+      if (amounts.shape[1] == 1) {
+        for (int64 i = 0; i < n_rows; ++i) out[i] = std::llrint(pull[i]);
+      } else {
+        for (int64 i = 0; i < n_rows; ++i)
+          out[2 * i] = std::llrint(pull[i]), out[2 * i + 1] = std::llrint(hessian[i]);
+      }
+    }
+  });
+}
+
+// A task takes the same part of every segment. Rows ascend within each, so those parts all lie in
+// one stretch of the scores, which stays in the thread's cache.
+inline void add_to_segments(Threads threads, In<int32> rows, Segments segments, In<double> values,
+                            Array<double> scores) {
+  const int64 n_rows = segments.mean_length() * segments.size();
+  threads = threads.for_work(n_rows);
+  const int64 n_parts = threads.count * divide_up(n_rows, threads.count << 15);
+  threads.run(n_parts, [=](int64 part) {
+    for (int64 i = 0; i < segments.size(); ++i) {
+      const auto [start, length] = segments[i];
+      const double value = values[i];
+      const int64 end = start + length * (part + 1) / n_parts;
+      for (int64 at = start + length * part / n_parts; at < end; ++at) scores[rows[at]] += value;
+    }
+  });
+}

@@ -1,0 +1,149 @@
+// The types of backends/contract as the core reads them. Their meaning is described there.
+#pragma once
+#include "lanes.h"
+// The rules need the primitives of lanes.h.
+#include "../../rules/gains.h"
+
+constexpr int kBins = 256, kMissingBin = 255;
+constexpr int64 kAbsent = -1, kNoSlot = -1;
+constexpr int64 kAhead = 16;  // items between asking for some memory and reading it
+
+struct Layout {
+  int64 n_classes = 0;
+  bool weighted = false;
+  FIELDS(n_classes, weighted)
+
+  int64 n_stats() const { return (n_classes ? n_classes : 2) + weighted; }
+  int64 n_amounts() const { return (n_classes == 0) + weighted; }
+  int64 rows(const int64* stats) const {
+    return n_amounts() ? stats[n_stats() - 1] : weight(stats);
+  }
+  int64 weight(const int64* stats) const {
+    int64 sum = n_classes ? 0 : stats[1];
+    for (int64 k = 0; k < n_classes; ++k) sum += stats[k];
+    return sum;
+  }
+
+  // Adds one row to statistics that lie `stride` apart.
+  RULE void add(int64* stats, int64 stride, int64 label, const int64* amounts, int64 row) const {
+    const int64 n = n_amounts();
+    for (int64 j = 0; j < n; ++j) stats[(label + j) * stride] += amounts[row * n + j];
+    ++stats[(n ? n_stats() - 1 : label) * stride];
+  }
+};
+
+struct Targets {
+  Layout layout;
+  In<uint16> labels;
+  In<int64> amounts;
+  int64 weight_bits = 0;
+  FIELDS(layout, labels, amounts, weight_bits)
+};
+
+struct ScanRules : Rules {
+  Layout layout;
+  In<uint8> categorical;
+  In<int64> monotone;
+  int64 min_level_rows = 1;
+  double level_charge = 0;
+  FIELDS(criterion, layout, categorical, monotone, min_rows, min_weight, l1, l2, smoothing,
+         min_level_rows, level_charge)
+};
+
+struct Segment {
+  int64 start, length;
+};
+
+struct Segments {
+  In<int64> start, length;
+  FIELDS(start, length)
+
+  int64 size() const { return start.size; }
+  Segment operator[](int64 i) const { return {start[i], length[i]}; }
+  int64 mean_length() const {
+    int64 sum = 0;
+    for (int64 i = 0; i < size(); ++i) sum += length[i];
+    return sum / std::max<int64>(size(), 1) + 1;
+  }
+};
+
+struct Search {
+  In<int64> totals;
+  In<int32> features;
+  In<double> bounds, noise;
+  FIELDS(totals, features, bounds, noise)
+};
+
+// How the rows of one node are divided.
+struct Test {
+  int64 feature, low, missing_branch;
+  std::span<const int64> level_code, level_branch;
+};
+
+struct Routing {
+  In<int64> feature, low, missing_branch, level_start, level_code, level_branch;
+  FIELDS(feature, low, missing_branch, level_start, level_code, level_branch)
+
+  Test operator[](int64 node) const {
+    const int64 first = level_start[node], end = level_start[node + 1];
+    return {feature[node],
+            low[node],
+            missing_branch[node],
+            {level_code.data + first, level_code.data + end},
+            {level_branch.data + first, level_branch.data + end}};
+  }
+};
+
+struct Binned {
+  In<uint8> by_row, by_column;
+  FIELDS(by_row, by_column)
+
+  int64 n_rows() const { return by_row.shape[0]; }
+  int64 n_features() const { return by_column.shape[0]; }
+};
+
+struct HistData {
+  Binned binned;
+  Targets targets;
+  Array<int32> rows;
+  Array<int64> pool;
+  FIELDS(binned, targets, rows, pool)
+
+  In<int64> n_bins;  // per feature, if known: a histogram is undefined from there to kMissingBin
+
+  int bins_of(int64 feature) const { return n_bins ? int(n_bins[feature]) : kMissingBin; }
+  int64* histogram(int64 slot, int64 feature) const {
+    return pool.data + (slot * pool.shape[1] + feature) * targets.layout.n_stats() * kBins;
+  }
+};
+
+struct Packing {
+  int64 row_shift = 0, code_shift = 0;
+  FIELDS(row_shift, code_shift)
+
+  int64 missing_code() const { return std::numeric_limits<int64>::max() >> code_shift; }
+  int64 code(int64 entry) const { return entry >> code_shift; }
+  int64 row(int64 entry) const { return (entry & ((int64{1} << code_shift) - 1)) >> row_shift; }
+  int64 label(int64 entry) const { return entry & ((int64{1} << row_shift) - 1); }
+};
+
+struct Lists {
+  Array<int64> entries;
+  In<int64> list_start, n_levels;
+  Packing packing;
+  Layout layout;
+  In<int64> amounts;
+  int64 n_rows = 0;
+  FIELDS(entries, list_start, n_levels, packing, layout, amounts, n_rows)
+
+  std::span<int64> of(int64 feature, Segment segment) const {
+    return {entries.data + list_start[feature] + segment.start, size_t(segment.length)};
+  }
+};
+
+struct Runs {
+  Array<int64> pair, code;
+  Array<uint8> missing;
+  Array<int64> cells;
+  FIELDS(pair, code, missing, cells)
+};

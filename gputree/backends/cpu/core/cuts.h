@@ -1,0 +1,299 @@
+// The best binary cut of a node, from the runs of its features. The twin of generic/scan.py.
+#pragma once
+#include "contract.h"
+#include "scratch.h"
+
+// A node whose cuts are wanted.
+struct Query {
+  Segment rows;
+  int64 slot;
+  const int64* totals;
+  const Bounds* bounds;  // null without monotonic constraints
+  std::span<const int32> features;
+  double noise = 1;
+  double* gains = nullptr;  // if given, each feature's best gain goes here, and no cut is kept
+};
+
+struct Cut {
+  double gain = kNoCut;
+  int64 feature = 0, low = kAbsent, high = kAbsent, missing_branch = kAbsent;
+  std::vector<int64> left, level_code, level_branch;
+
+  Test test() const { return {feature, low, missing_branch, level_code, level_branch}; }
+};
+
+// After `open`, for each feature in turn: `choose_feature`, fill `codes` and `sums`, and try them.
+// Statistics are numbered without the classes that the node lacks.
+class CutFinder {
+ public:
+  static constexpr int64 kUsualRuns = 1 << (kMaxSubsetLevels - 1);
+
+  void open(const ScanRules& rules, const Query& query, Cut& best) {
+    rules_ = &rules, query_ = &query, best_ = &best;
+    const Layout& layout = rules.layout;
+    kept_.clear(), totals_.clear();
+    place_.assign(layout.n_stats(), 0);  // a class without weight can still have rows to count
+    for (int k = 0; k < layout.n_stats(); ++k) {
+      if (layout.n_classes > 2 && k < layout.n_classes && !query.totals[k]) continue;
+      place_[k] = n_stats();
+      kept_.push_back(k), totals_.push_back(query.totals[k]);
+    }
+    kept_layout_ = {layout.n_classes ? n_stats() - layout.weighted : 0, layout.weighted};
+    make_room(kUsualRuns);
+
+    numbers_ = rules;
+    numbers_.bounded = rules.monotone && query.bounds;
+    bounds_ = numbers_.bounded ? *query.bounds : Bounds{};
+    weight_ = layout.weight(query.totals), n_rows_ = layout.rows(query.totals);
+    const Gains<double> gains{numbers_, bounds_};
+    Sums<double> parent{double(std::max<int64>(weight_, 1)), 0.0, double(totals_[0])};
+    for (int k = 0; k < kept_layout_.n_classes; ++k)
+      parent.class_terms += gains.class_term(double(totals_[k]));
+    baseline_ = gains.baseline(parent);
+  }
+
+  void make_room(int64 n_runs) {
+    stride_ = std::max(n_runs, kUsualRuns) + kPadding;
+    Scratch::reserve(codes_, stride_), Scratch::reserve(gains_, 2 * stride_);
+    Scratch::reserve(sums_, n_stats() * stride_), Scratch::reserve(trials_, n_stats() * stride_);
+  }
+
+  const Layout& layout() const { return kept_layout_; }
+  int n_stats() const { return int(kept_.size()); }
+  int statistic(int k) const { return kept_[k]; }
+  const int32* place_of_class() const { return place_.data(); }
+  int64 stride() const { return stride_; }
+  int64* codes() { return codes_.data(); }
+  int64* sums(int k) { return sums_.data() + k * stride_; }  // up to and including each run
+
+  void choose_feature(int64 position) {
+    position_ = position, feature_ = query_->features[position];
+    direction_ = numbers_.bounded ? double(rules_->monotone[feature_]) : 0.0;
+  }
+
+  // For all the runs of the feature, of which the last may be that of the missing values.
+  void try_runs(int64 n_runs, bool has_missing) {
+    if (n_runs < 2) return;
+    if (rules_->categorical[feature_]) return try_levels(n_runs, has_missing);
+    if (!has_missing) return try_thresholds(n_runs - 1, nullptr);
+    missing_.resize(n_stats());
+    for (int k = 0; k < n_stats(); ++k) missing_[k] = totals_[k] - sums(k)[n_runs - 2];
+    codes_[n_runs - 1] = kAbsent;
+    try_thresholds(n_runs - 1, missing_.data());
+  }
+
+  // The cuts after the first runs. `codes` also has the code after those, or kAbsent.
+  void try_thresholds(int64 n_cuts, const int64* missing) {
+    double *missing_right = gains_.data(), *missing_left = missing_right + stride_;
+    double gain = judge(sums(0), n_cuts, missing_right);
+    if (missing) {
+      for (int k = 0; k < n_stats(); ++k) {
+        const int64 added = missing[k];
+        std::transform(sums(k), sums(k) + n_cuts, trials(k),
+                       [=](int64 sum) { return sum + added; });
+      }
+      gain = std::max(gain, judge(trials(0), n_cuts, missing_left));
+    }
+    if (!improves(gain)) return;
+    int64 cut = 0;
+    while (missing_right[cut] != gain && !(missing && missing_left[cut] == gain)) ++cut;
+    const bool goes_right = missing_right[cut] == gain;
+    keep(gain, (goes_right ? sums(0) : trials(0)) + cut);
+    best_->low = codes_[cut], best_->high = codes_[cut + 1];
+    if (missing) best_->missing_branch = goes_right;
+  }
+
+ private:
+  int64* trials(int k) { return trials_.data() + k * stride_; }
+
+  void try_levels(int64 n_runs, bool has_missing) {
+    for (int k = 0; k < n_stats(); ++k)  // from running sums to each level's own
+      for (int64 *own = sums(k), run = n_runs - 1; run > 0; --run) own[run] -= own[run - 1];
+    weigh_levels(n_runs);
+    const int n_classes = int(kept_layout_.n_classes);
+    if (rules_->layout.n_classes <= 2) return try_prefixes(n_runs, has_missing, n_classes == 2);
+    if (n_runs <= kMaxSubsetLevels) return try_subsets(n_runs, has_missing);
+    for (int k = 0; k < n_classes; ++k) try_prefixes(n_runs, has_missing, k);
+  }
+
+  // Finds each level's weight, which levels are rare, and what the search is charged.
+  void weigh_levels(int64 n_runs) {
+    const int first = kept_layout_.n_classes ? 0 : 1;
+    const int end = n_stats() - kept_layout_.weighted;
+    crowded_ = rules_->min_level_rows > 1 && n_runs > kMaxSubsetLevels;
+    level_weight_.assign(n_runs, 0), rare_.clear();
+    for (int k = first; k < end; ++k)
+      for (int64 run = 0; run < n_runs; ++run) level_weight_[run] += sums(k)[run];
+    const int64* rows = kept_layout_.weighted ? sums(end) : level_weight_.data();
+    for (int32 run = 0; run < n_runs && crowded_; ++run)
+      if (rows[run] < rules_->min_level_rows) rare_.push_back(run);
+    const int64 n_levels = n_runs - std::max<int64>(std::ssize(rare_) - 1, 0);
+    charge_ =
+        rules_->level_charge * query_->noise * double(std::max<int64>(n_levels - kFreeLevels, 0));
+    uncharged_best_ = kNoCut, leads_ = false;
+  }
+
+  // A feature's best cut is chosen before its charge. Returns the gain to keep, or kNoCut.
+  double charged_if_best(double gain) {
+    if (gain <= uncharged_best_) return kNoCut;
+    uncharged_best_ = gain;
+    const double charged = std::max(gain - charge_, 0.0);
+    leads_ |= improves(charged);
+    return leads_ ? charged : kNoCut;
+  }
+
+  // Every subset that leaves the last level on the right, by its bit mask.
+  void try_subsets(int64 n_runs, bool has_missing) {
+    for (int k = 0; k < n_stats(); ++k) {
+      int64* by_mask = trials(k);
+      by_mask[0] = 0;
+      for (int64 run = 0; run < n_runs - 1; ++run) {
+        const int64 added = sums(k)[run], bit = int64{1} << run;
+        for (int64 mask = 0; mask < bit; ++mask) by_mask[bit + mask] = by_mask[mask] + added;
+      }
+    }
+    const double gain = judge(trials(0) + 1, (1 << (n_runs - 1)) - 1, gains_.data());
+    const double charged = charged_if_best(gain);
+    if (charged == kNoCut) return;
+    const int64 mask = first_with(gain) + 1;
+    keep(charged, trials(0) + mask);
+    keep_levels(n_runs, has_missing, [&](int64 run) { return !(mask >> run & 1); });
+  }
+
+  // The cuts of the levels in order of the mean of one statistic.
+  void try_prefixes(int64 n_runs, bool has_missing, int by) {
+    rank_by_mean(n_runs, by);
+    for (int k = 0; k < n_stats(); ++k) {
+      int64 *own = sums(k), *left = trials(k);
+      for (int64 run = 0; run < n_runs; ++run) left[rank_[run]] = own[run];
+      std::partial_sum(left, left + n_runs, left);
+    }
+    double gain = judge(trials(0), n_runs - 1, gains_.data());
+    if (crowded_) {  // no cut falls between equal means
+      for (int64 place = 0; place < n_runs; ++place)
+        if (n_tied_[place] > 1) std::fill_n(&gains_[place], n_tied_[place] - 1, kNoCut);
+      gain = *std::max_element(gains_.data(), gains_.data() + n_runs - 1);
+    }
+    const double charged = charged_if_best(gain);
+    if (charged == kNoCut) return;
+    const int64 cut = first_with(gain);
+    keep(charged, trials(0) + cut);
+    keep_levels(n_runs, has_missing, [&](int64 run) { return rank_[run] > cut; });
+  }
+
+  // Equal means keep the order of their levels.
+  void rank_by_mean(int64 n_runs, int by) {
+    double* mean = gains_.data() + stride_;
+    auto mean_of = [smoothing = numbers_.smoothing](int64 sum, int64 weight) {
+      return double(sum) / (double(std::max<int64>(weight, 1)) + smoothing);
+    };
+    for (int64 run = 0; run < n_runs; ++run) mean[run] = mean_of(sums(by)[run], level_weight_[run]);
+    int64 rare_sum = 0, rare_weight = 0;
+    for (const int32 run : rare_) rare_sum += sums(by)[run], rare_weight += level_weight_[run];
+    for (const int32 run : rare_) mean[run] = mean_of(rare_sum, rare_weight);
+    std::vector<double>& sorted = sorted_means_;
+    const bool few = n_runs <= kBins;  // then counting beats a sort, which branches
+    if (!few) sorted.assign(mean, mean + n_runs), std::sort(sorted.begin(), sorted.end());
+    rank_.resize(n_runs), n_tied_.assign(n_runs, 0);
+    for (int64 run = 0; run < n_runs; ++run) {
+      const int64 below =
+          few ? std::count_if(mean, mean + n_runs, [own = mean[run]](double x) { return x < own; })
+              : std::lower_bound(sorted.begin(), sorted.end(), mean[run]) - sorted.begin();
+      rank_[run] = int32(below + n_tied_[below]++);
+    }
+  }
+
+  bool improves(double gain) {
+    if (!query_->gains) return gain > best_->gain;
+    query_->gains[position_] = std::max(query_->gains[position_], gain);
+    return false;
+  }
+
+  int64 first_with(double gain) const { return std::ranges::find(gains_, gain) - gains_.begin(); }
+
+  void keep(double gain, const int64* left) {
+    Cut& cut = *best_;
+    cut.gain = gain, cut.feature = feature_;
+    cut.low = cut.high = cut.missing_branch = kAbsent;
+    cut.level_code.clear(), cut.level_branch.clear();
+    cut.left.resize(place_.size());
+    for (int k = 0; k < n_stats(); ++k) cut.left[kept_[k]] = left[k * stride_];
+  }
+
+  template <typename GoesRight>
+  void keep_levels(int64 n_runs, bool has_missing, GoesRight goes_right) {
+    const int64 n_levels = n_runs - has_missing;
+    best_->level_code.assign(codes(), codes() + n_levels);
+    best_->level_branch.resize(n_levels);
+    for (int64 run = 0; run < n_levels; ++run) best_->level_branch[run] = goes_right(run);
+    if (has_missing) best_->missing_branch = goes_right(n_levels);
+  }
+
+  // Writes the gain of each cut, from the statistics of its left side, and returns the largest.
+  double judge(const int64* left, int64 n_cuts, double* out) const {
+    switch (numbers_.criterion) {
+      case kGini: return judge_by<kGini>(left, n_cuts, out);
+      case kEntropy: return judge_by<kEntropy>(left, n_cuts, out);
+      case kGainRatio: return judge_by<kGainRatio>(left, n_cuts, out);
+      case kSquaredError: return judge_by<kSquaredError>(left, n_cuts, out);
+      default: return judge_by<kGradient>(left, n_cuts, out);
+    }
+  }
+
+  template <Criterion kCriterion>
+  double judge_by(const int64* sums, int64 n_cuts, double* __restrict out) const {
+    Rules rules = numbers_;
+    rules.criterion = kCriterion;  // so that the compiler drops the others
+    const Gains<Reals> gains{rules, bounds_};
+    const int64 stride = stride_, n_classes = kept_layout_.n_classes, *totals = totals_.data();
+    const int64* rows = sums + (n_stats() - 1) * stride;
+    const bool small = weight_ < kShiftable, weighted = kept_layout_.weighted;
+    const Wholes all_weight = weight_, most_weight = weight_ - rules.min_weight;
+    const Wholes most_rows = n_rows_ - rules.min_rows;
+    const Reals baseline = baseline_, direction = direction_;
+    Wholes cuts_after = Wholes(n_cuts - 1) - lane_numbers();
+    Reals best = kNoCut;
+    for (int64 cut = 0; cut < n_cuts; cut += kLanes, cuts_after = cuts_after - kLanes) {
+      Sums<Reals> left{0.0, 0.0, 0.0}, right = left;
+      Wholes weight = 0;
+      if constexpr (kCriterion == kSquaredError || kCriterion == kGradient) {
+        const Wholes value = load(sums + cut);
+        left.value = to_reals(value, false), right.value = to_reals(totals[0] - value, false);
+        weight = load(sums + stride + cut);
+      } else {
+        for (int64 k = 0; k < n_classes; ++k) {
+          const Wholes own = load(sums + k * stride + cut);
+          weight = weight + own;
+          left.value = to_reals(own, small), right.value = to_reals(totals[k] - own, small);
+          left.class_terms = left.class_terms + gains.class_term(left.value);
+          right.class_terms = right.class_terms + gains.class_term(right.value);
+        }
+      }
+      left.weight = to_reals(weight, small), right.weight = to_reals(all_weight - weight, small);
+      Reals gain = larger(gains.gain(left, right, baseline), 0.0);
+      if (rules.bounded)
+        gain = choose((gains.output(right) - gains.output(left)) * direction < 0.0, kNoCut, gain);
+      // A cut is legal if none of these margins is negative.
+      const Wholes n_rows = weighted ? load(rows + cut) : weight;
+      const Wholes margins = cuts_after | (weight - rules.min_weight) | (most_weight - weight) |
+                             (n_rows - rules.min_rows) | (most_rows - n_rows);
+      gain = choose(is_negative(margins), kNoCut, gain);
+      store(out + cut, gain);
+      best = larger(best, gain);
+    }
+    return largest(best);
+  }
+
+  const ScanRules* rules_;
+  const Query* query_;
+  Cut* best_;
+  Rules numbers_;
+  Bounds bounds_;
+  Layout kept_layout_;
+  int64 weight_, n_rows_, stride_, position_, feature_;
+  double baseline_, direction_, charge_, uncharged_best_;
+  bool crowded_, leads_;
+  std::vector<int32> kept_, place_, rank_, n_tied_, rare_;
+  std::vector<int64> totals_, missing_, codes_, sums_, trials_, level_weight_;
+  std::vector<double> gains_, sorted_means_;
+};

@@ -1,0 +1,190 @@
+// Numbers side by side: four with AVX2, and otherwise one. Both give the same bits.
+#pragma once
+#include "arrays.h"
+
+#ifdef __AVX2__
+#include <immintrin.h>
+#endif
+
+#ifdef __GNUC__
+#define RULE inline __attribute__((always_inline))
+#define UNROLL _Pragma("GCC unroll 16")
+RULE void prefetch(const void* address) { __builtin_prefetch(address); }
+#else
+#define RULE __forceinline
+#define UNROLL
+RULE void prefetch(const void*) {}
+#endif
+
+constexpr int64 kFractionMask = (int64{1} << 52) - 1, kBitsOfHalf = int64{1022} << 52;
+// Added to a whole number below 2^51, this leaves that number in the lowest bits.
+constexpr double kShifter = 0x1.8p52;
+constexpr int64 kShiftable = int64{1} << 51;
+
+RULE double choose(bool first, double a, double b) { return first ? a : b; }
+RULE double larger(double a, double b) { return a > b ? a : b; }
+RULE double smaller(double a, double b) { return a < b ? a : b; }
+RULE double magnitude(double x) { return std::fabs(x); }
+RULE double with_sign_of(double x, double sign) { return std::copysign(x, sign); }
+RULE double nearest_whole(double x) { return (x + kShifter) - kShifter; }
+RULE double power_of_two(double whole) {
+  return std::bit_cast<double>(std::bit_cast<uint64>(whole + (kShifter + 1023)) << 52);
+}
+RULE double split_exponent(double x, double& exponent) {
+  const int64 bits = std::bit_cast<int64>(x);
+  exponent = double((bits >> 52) - 1022);
+  return std::bit_cast<double>((bits & kFractionMask) | kBitsOfHalf);
+}
+
+#ifdef __AVX2__
+
+constexpr int kLanes = 4;
+
+struct Mask {
+  __m256d bits;
+};
+
+struct Reals {
+  __m256d lanes;
+  Reals() = default;
+  RULE Reals(__m256d given) : lanes(given) {}
+  RULE Reals(double each) : lanes(_mm256_set1_pd(each)) {}
+};
+
+struct Wholes {
+  __m256i lanes;
+  RULE Wholes(__m256i given) : lanes(given) {}
+  RULE Wholes(int64 each) : lanes(_mm256_set1_epi64x(each)) {}
+};
+
+RULE Wholes bits_of(Reals x) { return _mm256_castpd_si256(x.lanes); }
+RULE Reals from_bits(Wholes x) { return _mm256_castsi256_pd(x.lanes); }
+RULE Reals load(const double* from) { return _mm256_loadu_pd(from); }
+RULE Wholes load(const int64* from) { return _mm256_loadu_si256((const __m256i*)from); }
+RULE void store(double* to, Reals x) { _mm256_storeu_pd(to, x.lanes); }
+RULE Wholes lane_numbers() { return _mm256_setr_epi64x(0, 1, 2, 3); }
+
+RULE Wholes operator+(Wholes a, Wholes b) { return _mm256_add_epi64(a.lanes, b.lanes); }
+RULE Wholes operator-(Wholes a, Wholes b) { return _mm256_sub_epi64(a.lanes, b.lanes); }
+RULE Wholes operator&(Wholes a, Wholes b) { return _mm256_and_si256(a.lanes, b.lanes); }
+RULE Wholes operator|(Wholes a, Wholes b) { return _mm256_or_si256(a.lanes, b.lanes); }
+RULE Wholes operator^(Wholes a, Wholes b) { return _mm256_xor_si256(a.lanes, b.lanes); }
+RULE Mask operator<(Wholes a, Wholes b) {
+  return {_mm256_castsi256_pd(_mm256_cmpgt_epi64(b.lanes, a.lanes))};
+}
+// The mask of `x < 0`, for `choose` alone, which reads only the sign.
+RULE Mask is_negative(Wholes x) { return {from_bits(x).lanes}; }
+
+RULE Reals operator+(Reals a, Reals b) { return _mm256_add_pd(a.lanes, b.lanes); }
+RULE Reals operator-(Reals a, Reals b) { return _mm256_sub_pd(a.lanes, b.lanes); }
+RULE Reals operator*(Reals a, Reals b) { return _mm256_mul_pd(a.lanes, b.lanes); }
+RULE Reals operator/(Reals a, Reals b) { return _mm256_div_pd(a.lanes, b.lanes); }
+RULE Mask operator<(Reals a, Reals b) { return {_mm256_cmp_pd(a.lanes, b.lanes, _CMP_LT_OQ)}; }
+RULE Mask operator>(Reals a, Reals b) { return b < a; }
+
+RULE Reals choose(Mask first, Reals a, Reals b) {
+  return _mm256_blendv_pd(b.lanes, a.lanes, first.bits);
+}
+RULE Reals larger(Reals a, Reals b) { return _mm256_max_pd(a.lanes, b.lanes); }
+RULE Reals smaller(Reals a, Reals b) { return _mm256_min_pd(a.lanes, b.lanes); }
+RULE Reals magnitude(Reals x) { return _mm256_andnot_pd(Reals(-0.0).lanes, x.lanes); }
+RULE Reals with_sign_of(Reals unsigned_x, Reals sign) {
+  return _mm256_or_pd(unsigned_x.lanes, _mm256_and_pd(sign.lanes, Reals(-0.0).lanes));
+}
+RULE Reals nearest_whole(Reals x) { return _mm256_round_pd(x.lanes, _MM_FROUND_NINT); }
+RULE Reals power_of_two(Reals whole) {
+  return from_bits(_mm256_slli_epi64(bits_of(whole + (kShifter + 1023)).lanes, 52));
+}
+RULE double largest(Reals x) {
+  const __m128d two =
+      _mm_max_pd(_mm256_castpd256_pd128(x.lanes), _mm256_extractf128_pd(x.lanes, 1));
+  return _mm_cvtsd_f64(_mm_max_sd(two, _mm_unpackhi_pd(two, two)));
+}
+
+// AVX2 has no such conversion. `shiftable` promises magnitudes below kShiftable.
+RULE Reals to_reals(Wholes x, bool shiftable) {
+  if (shiftable) return from_bits(x + bits_of(kShifter)) - kShifter;
+  // Each half of the bits becomes exact beside a large constant, so only the last sum rounds.
+  const Reals low = from_bits(_mm256_blend_epi32(bits_of(0x1p52).lanes, x.lanes, 0b01010101));
+  const Reals high = from_bits(Wholes(_mm256_srli_epi64(x.lanes, 32)) ^ bits_of(0x1p84 + 0x1p63));
+  return (high - (0x1p84 + 0x1p63 + 0x1p52)) + low;
+}
+
+RULE Reals split_exponent(Reals x, Reals& exponent) {
+  exponent = to_reals(_mm256_srli_epi64(bits_of(x).lanes, 52), true) - 1022.0;
+  return from_bits((bits_of(x) & kFractionMask) | kBitsOfHalf);
+}
+
+// How many of 16 numbers lie below `x`.
+RULE int count_below(const float* sixteen, float x) {
+  auto below = [&](int first) {
+    return _mm256_castps_si256(
+        _mm256_cmp_ps(_mm256_set1_ps(x), _mm256_loadu_ps(sixteen + first), _CMP_GT_OQ));
+  };
+  return std::popcount(uint32(_mm256_movemask_epi8(_mm256_packs_epi32(below(0), below(8))))) / 2;
+}
+
+RULE int count_below(const double* sixteen, double x) {
+  auto below = [&](int first) { return _mm256_castpd_si256((load(sixteen + first) < x).bits); };
+  const __m256i all = _mm256_packs_epi16(_mm256_packs_epi32(below(0), below(4)),
+                                         _mm256_packs_epi32(below(8), below(12)));
+  return std::popcount(uint32(_mm256_movemask_epi8(all))) / 2;
+}
+
+// The top bit of each of 64 bytes.
+RULE uint64 top_bits(const uint8* bytes) {
+  auto half = [&](int first) {
+    return uint64(
+        uint32(_mm256_movemask_epi8(_mm256_loadu_si256((const __m256i*)(bytes + first)))));
+  };
+  return half(0) | half(32) << 32;
+}
+
+RULE void add_pair(uint64* to, const uint64* pair) {
+  const __m128i sum =
+      _mm_add_epi64(_mm_loadu_si128((const __m128i*)pair), _mm_loadu_si128((const __m128i*)to));
+  _mm_storeu_si128((__m128i*)to, sum);
+}
+
+#else
+
+constexpr int kLanes = 1;
+using Reals = double;
+using Wholes = int64;
+
+RULE double load(const double* from) { return *from; }
+RULE int64 load(const int64* from) { return *from; }
+RULE void store(double* to, double x) { *to = x; }
+RULE int64 lane_numbers() { return 0; }
+RULE bool is_negative(int64 x) { return x < 0; }
+RULE double largest(double x) { return x; }
+RULE double to_reals(int64 x, bool) { return double(x); }
+
+template <typename T>
+RULE int count_below(const T* sixteen, T x) {
+  int count = 0;
+  for (int step = 8; step; step /= 2) count += step * (sixteen[count + step - 1] < x);
+  return count + (sixteen[count] < x);
+}
+
+RULE uint64 top_bits(const uint8* bytes) {
+  static_assert(std::endian::native == std::endian::little);
+  uint64 bits = 0;
+  for (int first = 0; first < 64; first += 8) {
+    uint64 eight;
+    std::memcpy(&eight, bytes + first, 8);
+    bits |= ((eight & 0x8080808080808080) * 0x0002040810204081 >> 56) << first;
+  }
+  return bits;
+}
+
+RULE void add_pair(uint64* to, const uint64* pair) {
+  const uint64 sums[] = {to[0] + pair[0], to[1] + pair[1]};
+  std::memcpy(to, sums, sizeof sums);
+}
+
+#endif
+
+// Room after the end of a buffer that is read or written a whole set of lanes at a time. It also
+// takes strides off the powers of two, at which equal codes would compete for one set of the cache.
+constexpr int kPadding = 8;

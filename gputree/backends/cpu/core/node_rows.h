@@ -1,0 +1,156 @@
+// Passes over the rows of nodes: totals, partition, and the spread of the target.
+#pragma once
+#include "contract.h"
+#include "threads.h"
+
+// The statistics of `row_at(i)` for each i below `n_rows`.
+template <typename RowAt>
+std::vector<int64> sum_rows(Threads threads, const Targets& targets, int64 n_rows, RowAt row_at) {
+  const Layout layout = targets.layout;
+  const int64* amounts = targets.amounts.data;
+  std::vector<int64> totals(layout.n_stats());
+  std::mutex mutex;
+  threads.over(n_rows, 1, [&](int64 first, int64 end) {
+    std::vector<int64> own(layout.n_stats());
+    if (layout.n_classes) {
+      for (int64 i = first; i < end; ++i)
+        layout.add(own.data(), 1, targets.labels[row_at(i)], amounts, row_at(i));
+    } else {
+      int64 value = 0, weight = 0;
+      for (int64 i = first; i < end && !layout.weighted; ++i) value += amounts[row_at(i)];
+      for (int64 i = first; i < end && layout.weighted; ++i)
+        value += amounts[2 * row_at(i)], weight += amounts[2 * row_at(i) + 1];
+      own[0] = value, own[1] = weight, own.back() = end - first;
+    }
+    std::lock_guard lock(mutex);
+    std::ranges::transform(totals, own, totals.begin(), std::plus());
+  });
+  return totals;
+}
+
+inline std::vector<int64> total(Threads threads, Targets targets) {
+  const int64 n_rows = targets.labels ? targets.labels.size : targets.amounts.shape[0];
+  return sum_rows(threads, targets, n_rows, [](int64 i) { return i; });
+}
+
+// Copies a node's rows to `out`, stably and left rows first, and returns the number of those. A
+// caller that knows that number spares a pass.
+inline int64 partition_node(Threads threads, const Binned& binned, std::span<const int32> rows,
+                            const Test& test, int32* out, int64 n_left = kAbsent) {
+  uint8 goes_right[kBins] = {};
+  if (test.low != kAbsent) std::fill(goes_right + test.low + 1, goes_right + kBins, 1);
+  for (size_t i = 0; i < test.level_code.size(); ++i)
+    goes_right[test.level_code[i]] = uint8(test.level_branch[i]);
+  goes_right[kMissingBin] = test.missing_branch > 0;
+  const int64 n_rows = std::ssize(rows);
+  // The rows of a small node have just been read whole, and their column has not.
+  const bool by_row = n_rows < 1024 && n_rows * 64 < binned.n_rows();
+  const uint8* column = by_row ? &binned.by_row[test.feature] : binned.by_column.row(test.feature);
+  const int64 step = by_row ? binned.by_row.shape[1] : 1;
+  auto side_of = [&goes_right, column, step](int32 row) -> int64 {
+    return goes_right[column[row * step]];
+  };
+
+  // The last piece fills both sides from their ends, so two pieces need no counts at all.
+  const int64 n_pieces = threads.for_work(n_rows).count;
+  auto piece = [&](int64 i) {
+    return rows.subspan(n_rows * i / n_pieces, n_rows * (i + 1) / n_pieces - n_rows * i / n_pieces);
+  };
+  int64 rights_before[Team::kMaxThreads + 1];
+  const int64 n_counted = n_left == kAbsent ? n_pieces : std::max<int64>(n_pieces - 2, 0);
+  rights_before[0] = 0;
+  threads.run(n_counted, [&](int64 i) {
+    int64 count = 0;
+    for (const int32 row : piece(i)) count += side_of(row);
+    rights_before[i + 1] = count;
+  });
+  std::partial_sum(rights_before, rights_before + n_counted + 1, rights_before);
+  if (n_left == kAbsent) n_left = n_rows - rights_before[n_pieces];
+
+  auto move = [=](auto first, auto end, int64 left, int64 right, int64 direction) {
+    for (; first != end; ++first) {
+      const int64 side = side_of(*first);
+      out[left + ((right - left) & -side)] = *first;
+      left += direction * (1 - side), right += direction * side;
+    }
+  };
+  threads.run(n_pieces, [&](int64 i) {
+    const std::span<const int32> own = piece(i);
+    if (i && i == n_pieces - 1) return move(own.rbegin(), own.rend(), n_left - 1, n_rows - 1, -1);
+    const int64 n_before = own.data() - rows.data(), n_right = rights_before[i];
+    move(own.begin(), own.end(), n_before - n_right, n_left + n_right, 1);
+  });
+  return n_left;
+}
+
+// Calls `use(threads, node)`: on large nodes in turn with all threads, and on the rest side by
+// side.
+template <typename Use>
+void for_nodes(Threads threads, const Segments& segments, int64 nanoseconds_a_row, Use use) {
+  const int64 mean = segments.mean_length(), large = mean * segments.size() / (4 * threads.count);
+  for (int64 node = 0; node < segments.size(); ++node)
+    if (segments.length[node] > large) use(threads, node);
+  threads.over(segments.size(), 30 + mean * nanoseconds_a_row, [&](int64 first, int64 end) {
+    for (int64 node = first; node < end; ++node)
+      if (segments.length[node] <= large) use(Threads{}, node);
+  });
+}
+
+inline std::vector<int64> partition(Threads threads, HistData data, Segments segments,
+                                    In<int64> destination, Routing routing) {
+  std::vector<int64> n_left(segments.size());
+  for_nodes(threads, segments, 2, [&](Threads own, int64 node) {
+    const std::span rows(data.rows.data + segments.start[node], segments.length[node]);
+    n_left[node] =
+        partition_node(own, data.binned, rows, routing[node], data.rows.data + destination[node]);
+  });
+  return n_left;
+}
+
+struct Spread {
+  double lowest = kInfinity, highest = -kInfinity;
+  int64 squares = 0;
+};
+
+// `weights` is null, or has a row's weight at twice its number.
+template <typename RowAt>
+Spread spread_of(Threads threads, int64 n_rows, RowAt row_at, const double* y, const int64* weights,
+                 double centre, double scale) {
+  Spread all;
+  std::mutex mutex;
+  threads.over(n_rows, 2, [&](int64 first, int64 end) {
+    Spread own;
+    for (int64 i = first; i < end; ++i) {
+      const int64 row = row_at(i);
+      const double distance = (y[row] - centre) * scale;
+      own.squares += std::llrint(distance * distance * (weights ? double(weights[2 * row]) : 1.0));
+      own.lowest = smaller(own.lowest, y[row]), own.highest = larger(own.highest, y[row]);
+    }
+    std::lock_guard lock(mutex);
+    all = {smaller(all.lowest, own.lowest), larger(all.highest, own.highest),
+           all.squares + own.squares};
+  });
+  return all;
+}
+
+struct SpreadColumns {
+  std::vector<double> lowest, highest;
+  std::vector<int64> squares;
+  FIELDS(lowest, highest, squares)
+};
+
+inline SpreadColumns spread(Threads threads, In<int32> rows, Segments segments, In<double> y,
+                            Targets targets, In<double> centre, In<double> scale) {
+  const size_t n_nodes = segments.size();
+  SpreadColumns out{std::vector<double>(n_nodes), std::vector<double>(n_nodes),
+                    std::vector<int64>(n_nodes)};
+  const int64* weights = targets.layout.weighted && targets.amounts ? &targets.amounts[1] : nullptr;
+  for_nodes(threads, segments, 2, [&](Threads own, int64 node) {
+    auto row_at = [first = rows.data + segments.start[node]](int64 i) { return first[i]; };
+    const Spread found =
+        spread_of(own, segments.length[node], row_at, y.data, weights, centre[node], scale[node]);
+    out.lowest[node] = found.lowest, out.highest[node] = found.highest;
+    out.squares[node] = found.squares;
+  });
+  return out;
+}

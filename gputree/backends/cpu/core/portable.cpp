@@ -1,0 +1,3 @@
+#include "module.h"
+
+PyMODINIT_FUNC PyInit__portable() { return create_module(); }

@@ -1,0 +1,132 @@
+// The rows of a tree that grows in one call: as bins with histograms, or as sorted lists.
+#pragma once
+#include "list_moves.h"
+#include "search.h"
+
+struct Node {
+  std::vector<int64> totals;
+  Segment rows{};
+  int64 depth = 0, slot = kNoSlot;
+  uint64 path = 0;  // the key of its draws
+  Bounds bounds{-kInfinity, kInfinity};
+  double lowest = 0, highest = 0, variance = 0;  // of a numeric target
+  bool wanted = false;                           // whether it may be split
+  Cut cut;
+  Node *left = nullptr, *right = nullptr;
+};
+
+// The slots of the pool of histograms that no node holds. All threads share them.
+class FreeSlots {
+ public:
+  explicit FreeSlots(int64 n_slots) : n_slots_(n_slots) {}
+
+  int64 take() {
+    std::lock_guard lock(mutex_);
+    if (returned_.empty()) return n_used_ < n_slots_ ? n_used_++ : kNoSlot;
+    const int64 slot = returned_.back();
+    returned_.pop_back();
+    return slot;
+  }
+
+  void give(int64 slot) {
+    std::lock_guard lock(mutex_);
+    returned_.push_back(slot);
+  }
+
+ private:
+  std::mutex mutex_;
+  std::vector<int64> returned_;
+  int64 n_slots_, n_used_ = 0;
+};
+
+// As in rows/stores, a split copies a node's rows to the same place in the index's other half.
+class BinStore {
+ public:
+  BinStore(const HistData& data, FreeSlots& slots, std::span<const int32> features, int64 n_tried)
+      : data_(data), slots_(slots), features_(features) {
+    // A kept histogram spares reading the larger child, but it covers every feature and every bin.
+    int64 n_bins = 0;
+    for (const int32 feature : features) n_bins += data.bins_of(feature);
+    const bool few_tried = 3 * n_tried < std::ssize(features);
+    direct_rows_ = few_tried ? std::numeric_limits<int64>::max()
+                             : 16 + n_bins * data.targets.layout.n_stats() / n_tried;
+  }
+
+  const HistData& rows() const { return data_; }
+  const int64* amounts() const { return data_.targets.amounts.data; }
+  auto row_reader(const Node& node) const {
+    return [rows = data_.rows.data + node.rows.start](int64 i) -> int64 { return rows[i]; };
+  }
+
+  void split(Threads threads, const Node& node) {
+    const auto [start, length] = node.rows;
+    const int64 n_rows = data_.binned.n_rows(),
+                place = start < n_rows ? start + n_rows : start - n_rows;
+    node.left->rows.start = place, node.right->rows.start = place + node.left->rows.length;
+    partition_node(threads, data_.binned, {data_.rows.data + start, size_t(length)},
+                   node.cut.test(), data_.rows.data + place, node.left->rows.length);
+  }
+
+  void open_root(Threads threads, Node& root) {
+    if (wants_histogram(root)) build(threads, root, kNoSlot);
+  }
+
+  // Builds the smaller child's histogram, and takes it from the parent's if that was kept.
+  void open_children(Threads threads, Node& parent) {
+    const bool right_is_larger = parent.right->rows.length > parent.left->rows.length;
+    Node& larger = *(right_is_larger ? parent.right : parent.left);
+    Node& smaller = *(right_is_larger ? parent.left : parent.right);
+    if (wants_histogram(larger) && parent.slot != kNoSlot && build(threads, smaller, parent.slot)) {
+      std::swap(larger.slot, parent.slot);
+      return;
+    }
+    close(parent);
+    open_root(threads, larger), open_root(threads, smaller);
+  }
+
+  void close(Node& node) {
+    if (node.slot != kNoSlot) slots_.give(std::exchange(node.slot, kNoSlot));
+  }
+
+ private:
+  bool wants_histogram(const Node& node) const {
+    return node.wanted && node.rows.length > direct_rows_;
+  }
+
+  bool build(Threads threads, Node& node, int64 subtract_from) {
+    const HistogramJob job{node.rows, node.slot = slots_.take(), subtract_from};
+    if (job.slot != kNoSlot) build_histograms(threads, data_, {&job, 1}, features_);
+    return job.slot != kNoSlot;
+  }
+
+  HistData data_;
+  FreeSlots& slots_;
+  std::span<const int32> features_;
+  int64 direct_rows_;
+};
+
+class ListStore {
+ public:
+  explicit ListStore(const Lists& lists) : lists_(lists) {}
+
+  const Lists& rows() const { return lists_; }
+  const int64* amounts() const { return lists_.amounts.data; }
+  auto row_reader(const Node& node) const {
+    return [entries = lists_.of(0, node.rows), packing = lists_.packing](int64 i) {
+      return packing.row(entries[i]);
+    };
+  }
+
+  void split(Threads threads, const Node& node) {
+    const int64 n_left = node.left->rows.length;
+    node.left->rows.start = node.rows.start, node.right->rows.start = node.rows.start + n_left;
+    partition_list_node(threads, lists_, node.rows, node.cut.test(), n_left);
+  }
+
+  void open_root(Threads, Node&) {}
+  void open_children(Threads, Node&) {}
+  void close(Node&) {}
+
+ private:
+  Lists lists_;
+};

@@ -1,0 +1,161 @@
+// Adding rows into the cells of histograms.
+//
+// A tile of rows is first gathered into a compact form, so that its cache misses overlap. It is
+// then added to the cells of a group of features at a time, which fit the fastest cache. A row
+// costs one add per feature, because its weight and its count share a word.
+#pragma once
+#include "contract.h"
+#include "scratch.h"
+
+constexpr int kGroup = 4;
+constexpr int kMaxBlock = 64;  // features gathered at once: a cache line of each row
+constexpr int kTileRows =
+    2048;  // few enough for a count to fit beside a sum of the largest weights
+constexpr int kFeatureCells = kBins + kPadding, kClassCells = kGroup * kFeatureCells;
+
+// A weighted row adds `weight + one_row()` to its word.
+struct WeightAndCount {
+  int count_bits;
+
+  explicit WeightAndCount(const Targets& targets) : count_bits(int(63 - targets.weight_bits) / 2) {}
+  int64 capacity() const { return int64{1} << count_bits; }  // rows, before a part may overflow
+  uint64 one_row() const { return uint64{1} << (63 - count_bits); }
+  int64 weight(uint64 word) const { return int64(word & (one_row() - 1)); }
+  int64 count(uint64 word) const { return int64(word >> (63 - count_bits)); }
+};
+
+// The cells of a group are (classes, kGroup, kFeatureCells) words. For a numeric target they are
+// (kGroup, kFeatureCells) pairs of words: the value, then the weight and count.
+inline int64 group_cells(const Layout& layout) {
+  return (layout.n_classes ? layout.n_classes : 2) * kClassCells;
+}
+
+inline uint64* feature_cells(const Layout& layout, uint64* group, int member) {
+  return group + member * (layout.n_classes ? 1 : 2) * kFeatureCells;
+}
+
+class Tile {
+ public:
+  static constexpr int kWord = 8;  // the codes of so many features lie together
+
+  // All zeros, and whoever adds to them empties them again.
+  uint64* cells(int64 size) { return Scratch::reserve(cells_, size); }
+
+  // Row i's code is at `kWord * i`.
+  const uint8* codes(int position) const { return codes_[position / kWord] + position % kWord; }
+
+  // `place` renumbers the classes, if given.
+  void gather_targets(const Targets& targets, std::span<const int32> rows, const int32* place) {
+    layout_ = targets.layout;
+    const uint16* labels = targets.labels.data;
+    const int64 *amounts = targets.amounts.data, n_rows = std::ssize(rows);
+    const uint64 one_row = WeightAndCount(targets).one_row();
+    if (layout_.n_classes) {
+      for (int64 i = 0; i < n_rows; ++i)
+        offset_[i] = (place ? place[labels[rows[i]]] : labels[rows[i]]) * kClassCells;
+      for (int64 i = 0; i < n_rows && layout_.weighted; ++i)
+        addend_[i] = amounts[rows[i]] + one_row;
+    } else if (layout_.weighted) {
+      for (int64 i = 0; i < n_rows; ++i) {
+        uint64 pair[] = {0, one_row};
+        add_pair(pair, reinterpret_cast<const uint64*>(amounts) + 2 * int64(rows[i]));
+        std::memcpy(addend_ + 2 * i, pair, sizeof pair);
+      }
+    } else {
+      for (int64 i = 0; i < n_rows; ++i) addend_[2 * i] = amounts[rows[i]], addend_[2 * i + 1] = 1;
+    }
+  }
+
+  void gather_codes(const Binned& binned, std::span<const int32> rows,
+                    std::span<const int32> features) {
+    if (rows.empty()) return;
+    if (are_adjacent(features) && binned.by_row.shape[1] >= kWord)
+      return gather_words(binned, rows, features[0], int(features.size()));
+    const bool by_column = reads_columns(rows, features);
+    const int64 step = by_column ? 1 : binned.by_row.shape[1], n_rows = std::ssize(rows);
+    for (int j = 0; j < std::ssize(features); ++j) {
+      const uint8* column =
+          by_column ? binned.by_column.row(features[j]) : &binned.by_row[features[j]];
+      uint8* out = codes_[j / kWord] + j % kWord;
+      const int32* row = rows.data();
+#pragma GCC unroll 4
+      for (int64 i = 0; i < n_rows; ++i) out[kWord * i] = column[row[i] * step];
+    }
+  }
+
+  // Adds rows [first, end) to the cells of the `width` features from `position` on.
+  void add(int position, int width, int first, int end, uint64* group) const {
+    switch (width) {
+      case 1: return add_group<1>(codes(position), first, end, group);
+      case 2: return add_group<2>(codes(position), first, end, group);
+      case 3: return add_group<3>(codes(position), first, end, group);
+      default: return add_group<kGroup>(codes(position), first, end, group);
+    }
+  }
+
+  static bool are_adjacent(std::span<const int32> features) {
+    auto skips = [](int32 one, int32 next) { return next != one + 1; };
+    return features.size() > 1 && std::ranges::adjacent_find(features, skips) == features.end();
+  }
+
+  // Columns touch fewer cache lines than rows do only where the rows lie close together.
+  static bool reads_columns(std::span<const int32> rows, std::span<const int32> features) {
+    const int64 reach = std::abs(rows.back() - rows.front());
+    return features.size() == 1 || reach * std::ssize(features) < 48 * std::ssize(rows);
+  }
+
+ private:
+  void gather_words(const Binned& binned, std::span<const int32> rows, int feature,
+                    int n_features) {
+    constexpr int64 kStretch = 64;  // rows, which stay in the fastest cache from word to word
+    const int64 row_bytes = binned.by_row.shape[1], n_rows = std::ssize(rows);
+    const int32* row = rows.data();
+    for (int64 first = 0; first < n_rows; first += kStretch) {
+      const int64 end = std::min(first + kStretch, n_rows);
+      for (int j = 0; j < n_features; j += kWord) {
+        // The last word of a row is read from further back, so as not to pass the row's end.
+        const int64 start = std::min<int64>(feature + j, row_bytes - kWord);
+        const int shift = int(8 * (feature + j - start));
+        const uint8* words = &binned.by_row[start];
+        uint8* out = codes_[j / kWord];
+#pragma GCC unroll 4
+        for (int64 i = first; i < end; ++i) {
+          uint64 word;
+          std::memcpy(&word, words + row[i] * row_bytes, kWord);
+          word >>= shift;
+          std::memcpy(out + kWord * i, &word, kWord);
+        }
+      }
+    }
+  }
+
+  template <int kWidth>
+  void add_group(const uint8* codes, int64 first, int64 end, uint64* __restrict cells) const {
+    auto each_cell = [&](auto add) {
+#pragma GCC unroll 2
+      for (int64 i = first; i < end; ++i) {
+        UNROLL
+        for (int64 j = 0; j < kWidth; ++j) add(i, j * kFeatureCells, int64(codes[kWord * i + j]));
+      }
+    };
+    if (!layout_.n_classes) {
+      for (int64 i = first; i < end; ++i) {
+        const uint64 pair[] = {addend_[2 * i], addend_[2 * i + 1]};
+        UNROLL
+        for (int64 j = 0; j < kWidth; ++j)
+          add_pair(cells + 2 * j * kFeatureCells + 2 * int64(codes[kWord * i + j]), pair);
+      }
+    } else if (layout_.weighted) {
+      each_cell(
+          [&](int64 i, int64 own, int64 code) { (cells + offset_[i])[own + code] += addend_[i]; });
+    } else {
+      each_cell([&](int64 i, int64 own, int64 code) { ++(cells + offset_[i])[own + code]; });
+    }
+  }
+
+  Layout layout_;
+  alignas(64) uint64 addend_[2 * kTileRows];
+  int32 offset_[kTileRows];  // of the row's class among the cells
+  alignas(64) uint8 codes_[kMaxBlock / kWord][kWord * (kTileRows + kPadding)];
+  std::vector<uint64> cells_;
+};

@@ -1,0 +1,92 @@
+// The criteria. The twin of generic/gains.py.
+#pragma once
+#include "portable_math.h"
+
+constexpr double kNoCut = -1.0;
+constexpr int kMaxSubsetLevels = 10, kFreeLevels = 3;
+enum Criterion { kGini, kEntropy, kGainRatio, kSquaredError, kGradient };
+
+// The numbers of `ScanRules`.
+struct Rules {
+  int64 criterion, min_rows, min_weight;
+  int64 bounded;  // whether `Bounds` and the features' directions apply
+  double l1, l2, smoothing;
+};
+
+// On the output of a node and of all below it.
+struct Bounds {
+  double low, high;
+};
+
+// A node, or one side of a cut.
+template <typename Number>
+struct Sums {
+  Number weight;
+  Number class_terms;  // the sum of `class_term`, in class order
+  Number value;        // the sum of the target, or the weight of the last class
+};
+
+template <typename Number>
+struct Gains {
+  const Rules& rules;
+  Bounds bounds;
+
+  RULE Number class_term(Number weight) const {
+    return rules.criterion == kGini ? weight * weight : x_log2_x(weight);
+  }
+
+  // The part of a gain that depends on the parent alone.
+  RULE Number baseline(const Sums<Number>& parent) const {
+    switch (rules.criterion) {
+      case kGini: return parent.class_terms / parent.weight;
+      case kSquaredError: return parent.weight;
+      case kGradient: return loss_drop(parent);
+      default: return information(parent);
+    }
+  }
+
+  // Rounding can make it negative.
+  RULE Number gain(const Sums<Number>& left, const Sums<Number>& right, Number baseline) const {
+    if (rules.criterion == kGini) {
+      const Number weighted = left.class_terms * right.weight + right.class_terms * left.weight;
+      return weighted / (left.weight * right.weight) - baseline;
+    }
+    if (rules.criterion == kSquaredError) {
+      const Number gap = left.value * right.weight - right.value * left.weight;
+      return gap * gap / (left.weight * right.weight * baseline);
+    }
+    if (rules.criterion == kGradient) return (loss_drop(left) + loss_drop(right)) - baseline;
+    const Number gain = baseline - (information(left) + information(right));
+    if (rules.criterion == kEntropy) return gain;
+    const Number parts = x_log2_x(left.weight) + x_log2_x(right.weight);
+    return gain / larger(x_log2_x(left.weight + right.weight) - parts, 1.0);
+  }
+
+  // What a leaf would say under bounds: the mean, the last class's share or the Newton step.
+  RULE Number output(const Sums<Number>& side) const {
+    if (rules.criterion != kGradient) return side.value / side.weight;
+    const Number step = shrunk_sum(side) / (side.weight + rules.l2);
+    return smaller(larger(step, bounds.low), bounds.high);
+  }
+
+ private:
+  RULE Number information(const Sums<Number>& side) const {
+    return x_log2_x(side.weight) - side.class_terms;
+  }
+
+  RULE Number shrunk_sum(const Sums<Number>& side) const {
+    return with_sign_of(larger(magnitude(side.value) - rules.l1, 0.0), side.value);
+  }
+
+  // Twice the loss that the Newton step removes.
+  RULE Number loss_drop(const Sums<Number>& side) const {
+    const Number curvature = side.weight + rules.l2;
+    if (!rules.bounded) {
+      const Number shrunk = shrunk_sum(side);
+      return shrunk * shrunk / curvature;
+    }
+    const Number step = output(side);
+    const Number pull = side.value * step - rules.l1 * magnitude(step);
+    return 2.0 * pull - curvature * step * step;
+  }
+};

@@ -1,0 +1,48 @@
+"""Trees that a kernel set has grown whole, made into the model's trees."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from gputree.backends.arrays import HOST
+from gputree.backends.contract.trees import GrownNodes, Policy
+from gputree.growth.finish import CodedTree
+from gputree.growth.nodes import NODE_BYTES, STATISTIC_BYTES
+from gputree.model import Tree
+from gputree.model.ragged import offsets
+from gputree.rows import memory
+
+_BY_LEVEL = ("level_code", "level_branch")
+
+
+def fits_memory(policy: Policy, n_rows: int) -> bool:
+    """Whether the largest possible tree would. The controller checks the others as they grow."""
+    limits, n_leaves = policy.limits, n_rows // policy.rules.min_rows
+    n_leaves = min(n_leaves, limits.max_leaves or n_leaves, 1 << min(limits.max_depth or 32, 32))
+    n_bytes = 2 * n_leaves * (NODE_BYTES + STATISTIC_BYTES * policy.rules.layout.n_stats)
+    return n_bytes <= memory.ALWAYS_FITS or 2 * n_bytes <= HOST.free_bytes()
+
+
+def coded(nodes: GrownNodes) -> CodedTree:
+    return CodedTree(*(getattr(nodes, name) for name in CodedTree._fields))
+
+
+def children(nodes: GrownNodes) -> np.ndarray | slice:
+    """All nodes but the roots."""
+    if len(nodes.n_nodes) == 1:
+        return slice(1, None)
+    return np.delete(np.arange(len(nodes.totals)), offsets(nodes.n_nodes)[:-1])
+
+
+def separated(joined: Tree, n_nodes: np.ndarray) -> list[Tree]:
+    """`joined` holds the arrays of several trees, end to end."""
+    if len(n_nodes) == 1:
+        return [joined]
+    arrays = [(name, array) for name, array in joined.arrays().items() if array is not None]
+    first = offsets(n_nodes)
+    by_node = (slice(*ends) for ends in pairwise(first.tolist()))
+    by_level = (slice(*ends) for ends in pairwise(joined.level_start[first].tolist()))
+    return [
+        Tree(**{name: array[levels if name in _BY_LEVEL else own] for name, array in arrays})
+        for own, levels in zip(by_node, by_level, strict=True)
+    ]
