@@ -113,7 +113,8 @@ class Forest:
     def _grow(self, store: HistStore, samples: list[_Sample], seeds: list[int]) -> list[Tree]:
         """The trees that share their scales grow in one call, if the kernels can do that."""
         schema, settings, y = self.source.schema, self.settings.tree, self.source.y
-        alike, trees = defaultdict(list), {}
+        alike = defaultdict(list)
+        trees: dict[int, Tree] = {}
         for index, sample in enumerate(samples):
             alike[sample.scales].append(index)
         for scales, indices in alike.items():

@@ -23,11 +23,13 @@ class CaseMeasure(ClassMeasure):
         others = classes.sum(axis=0) - classes.max(axis=0)
         return super().is_pure(table, nodes) | (others < self.slack)
 
-    def _summary(self, table: NodeTable, nodes: np.ndarray) -> Summary:
+    def summarise(self, table: NodeTable, nodes: np.ndarray) -> Summary:
         """Classes that tie for the lead get the same proportion, so that the first one wins."""
-        summary = super()._summary(table, nodes)
-        top = summary.value.max(axis=1)
-        tied = summary.value >= top[:, None] - self.tolerance
-        mean = (summary.value * tied).cumsum(axis=1)[:, -1] / tied.sum(axis=1)
-        level = np.where(np.where(tied, summary.value, 1.0).min(axis=1) == top, top, mean)
-        return summary._replace(value=np.where(tied, level[:, None], summary.value))
+        summary = super().summarise(table, nodes)
+        top = summary.value.max(axis=1, keepdims=True)
+        tied = summary.value >= top - self.tolerance
+        uneven = np.flatnonzero((tied & (summary.value != top)).any(axis=1))
+        value, tied = summary.value[uneven], tied[uneven]
+        mean = (value * tied).cumsum(axis=1)[:, -1] / tied.sum(axis=1)
+        summary.value[uneven] = np.where(tied, mean[:, None], value)
+        return summary

@@ -41,7 +41,7 @@ class TreeJob(NamedTuple):
     targets: Targets
     y: Array | None = None  # float64, if each node's range and variance are wanted
     rows: Array | None = None  # an ascending int32 subset to grow on
-    index: Array | None = None  # int32 (2 * all rows,), to be left holding each leaf's rows
+    row_index: Array | None = None  # int32 (2 * all rows,), to be left holding each leaf's rows
 
 
 class GrownNodes(NamedTuple):
@@ -57,7 +57,7 @@ class GrownNodes(NamedTuple):
     n_levels: np.ndarray
     level_code: np.ndarray
     level_branch: np.ndarray
-    start: np.ndarray  # of a leaf's rows in `TreeJob.index`; empty without one
+    start: np.ndarray  # of a leaf's rows in `TreeJob.row_index`; empty without one
     gain: np.ndarray  # of each test
     bounds: np.ndarray  # (nodes, 2); empty without monotonic constraints
     lowest: np.ndarray  # these three describe `TreeJob.y`, and are empty without it

@@ -8,8 +8,8 @@ struct TreeJob {
   Targets targets;
   In<double> y;
   In<int32> rows;
-  Array<int32> index;
-  FIELDS(policy, seed, targets, y, rows, index)
+  Array<int32> row_index;
+  FIELDS(policy, seed, targets, y, rows, row_index)
 };
 
 // The fields of `GrownNodes`. Those that do not apply stay empty.
@@ -40,7 +40,7 @@ struct NodeColumns {
       missing_branch.push_back(int32(cut.missing_branch)),
           n_levels.push_back(int32(cut.level_code.size()));
       gain.push_back(cut.gain);
-      if (job.index) start.push_back(node->rows.start);
+      if (job.row_index) start.push_back(node->rows.start);
       if (job.policy.rules.monotone)
         bounds.insert(bounds.end(), {node->bounds.low, node->bounds.high});
       if (job.y)
@@ -66,8 +66,8 @@ struct NodeColumns {
 inline NodeColumns grow_on_bins(Threads threads, HistData data, FreeSlots& slots,
                                 const TreeJob& job) {
   const int64 n_all = data.binned.n_rows(), n_rows = job.rows ? job.rows.size : n_all;
-  const std::unique_ptr<int32[]> own_index(job.index ? nullptr : new int32[2 * n_all]);
-  int32* rows = data.rows.data = job.index ? job.index.data : own_index.get();
+  const std::unique_ptr<int32[]> own_index(job.row_index ? nullptr : new int32[2 * n_all]);
+  int32* rows = data.rows.data = job.row_index ? job.row_index.data : own_index.get();
   data.targets = job.targets;
   if (job.rows) std::copy_n(job.rows.data, n_rows, rows);
   else std::iota(rows, rows + n_rows, 0);
