@@ -1,11 +1,13 @@
 """Rows to learn from: a table, its target and its weights, all checked."""
 
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from gputree.backends.arrays import Array
+from gputree.backends.contract.statistics import MEAN, Aim
 from gputree.data.fixed_point import Extent
 from gputree.data.level_blocks import BlockSchema, whole_schema
 from gputree.data.outcomes import (
@@ -16,10 +18,12 @@ from gputree.data.outcomes import (
     read_vector,
     read_weights,
 )
+from gputree.data.outputs import output_class_weights, output_columns, read_outputs
 from gputree.data.placement import library_of, to_host
 from gputree.data.raw import RawTable
 from gputree.data.table import Table
 from gputree.model import Schema
+from gputree.model.model import Output
 
 UNKNOWN_CLASS = -1
 DEVIATION_SAMPLE_ROWS = 512
@@ -35,21 +39,34 @@ class Outcomes:
     name: str | None
     kept: np.ndarray | None  # which of the rows given these are, unless they are all
     offset: np.ndarray | None = None  # float64 (rows, scores), which boosting adds to its scores
+    aim: Aim = MEAN
+    outputs: tuple[Output, ...] = ()  # if there are several; y is then as `read_outputs` gives it
 
     @classmethod
     def read(
-        cls, y: Any, sample_weight: Any, n_rows: int, classify: bool, offset: Any = None
+        cls,
+        y: Any,
+        sample_weight: Any,
+        n_rows: int,
+        classify: bool,
+        offset: Any = None,
+        aim: Aim = MEAN,
+        takes_outputs: bool = False,
     ) -> "Outcomes":
         """Rows of weight 0 are dropped, but their classes are listed, as in scikit-learn."""
-        name, column = read_vector(y, "y", n_rows)
+        columns = output_columns(y, n_rows) if takes_outputs else None
+        name, column = columns[0] if columns else read_vector(y, "y", n_rows)
         weight, kept = read_weights(sample_weight, n_rows), None
         if weight is not None and not bool(weight.all()):
             kept = np.flatnonzero(to_host(weight))
         weight, offset = _rows(weight, kept), _rows(read_offsets(offset, n_rows), kept)
+        if columns:
+            outputs, y = read_outputs(columns, classify)
+            return cls(_rows(y, kept), weight, None, None, kept, offset, aim, outputs)
         if classify:
             classes, labels = read_labels(column, kept)
             return cls(labels, weight, classes, name, kept, offset)
-        return cls(_rows(read_numbers(column, "y"), kept), weight, None, name, kept, offset)
+        return cls(_rows(read_numbers(column, "y"), kept), weight, None, name, kept, offset, aim)
 
     @property
     def n_classes(self) -> int:
@@ -57,6 +74,12 @@ class Outcomes:
 
     def extent(self) -> Extent:
         extent = Extent.of(len(self.y), self.y if self.classes is None else None, self.weight)
+        if self.outputs or self.aim != MEAN:
+            ranges = (
+                (output.n_classes, float(y.min()), float(y.max()))
+                for output, y in zip(self.outputs, self.y.T, strict=False)
+            )
+            extent = extent._replace(aim=self.aim, outputs=tuple(ranges))
         return extent if self.offset is None else extent.with_offsets(self.offset)
 
     def typical_deviation(self) -> float:
@@ -67,7 +90,8 @@ class Outcomes:
         return float(deviations[len(deviations) // 2]) if len(deviations) else 0.0
 
     def class_counts(self) -> np.ndarray:
-        return np.bincount(to_host(self.y), minlength=self.n_classes)
+        n_classes = self.n_classes or sum(output.n_classes for output in self.outputs)
+        return np.bincount(to_host(self.y).ravel(), minlength=n_classes)
 
     def take(self, rows: np.ndarray) -> "Outcomes":
         kept = rows if self.kept is None else self.kept[rows]
@@ -75,6 +99,8 @@ class Outcomes:
         return replace(self, y=y, weight=weight, kept=kept, offset=offset)
 
     def class_factors(self, class_weight: Any) -> np.ndarray | None:
+        if class_weight is not None and self.outputs:
+            return output_class_weights(class_weight, self.outputs, self.class_counts())
         if class_weight is None or self.classes is None:
             return None
         return class_weights(class_weight, self.classes, self.class_counts())
@@ -84,6 +110,8 @@ class Outcomes:
         if class_factors is None:
             return self
         weight = class_factors[to_host(self.y)]
+        if self.outputs:
+            weight = reduce(np.multiply, weight.T).copy()
         if self.weight is not None:
             weight *= to_host(self.weight)
         scaled = replace(self, weight=weight)

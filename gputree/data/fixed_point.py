@@ -2,11 +2,14 @@
 
 import math
 import warnings
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from gputree.backends.arrays import Array, Arrays
-from gputree.backends.contract.statistics import Layout, Targets
+from gputree.backends.contract.statistics import MEAN, Aim, Layout, Targets
 from gputree.data.placement import library_of
 
 SUM_BITS = 61  # no sum over all rows reaches 2**SUM_BITS
@@ -27,6 +30,8 @@ class Extent(NamedTuple):
     n_offsets: int = 0  # of each row
     lowest_offset: float = 0.0  # this and the next take in 0
     highest_offset: float = 0.0
+    aim: Aim = MEAN
+    outputs: tuple[tuple[int, float, float], ...] = ()  # of several: classes, lowest and highest
 
     @classmethod
     def of(cls, n_rows: int, numbers: Array | None, weight: Array | None) -> "Extent":
@@ -58,7 +63,19 @@ class Extent(NamedTuple):
             max(self.n_offsets, other.n_offsets),
             min(self.lowest_offset, other.lowest_offset),
             max(self.highest_offset, other.highest_offset),
+            self.aim if self.n_rows else other.aim,
         )
+
+    def check_target(self) -> None:
+        if not self.aim.rate:
+            return
+        for _, lowest, highest in self.outputs or [(0, self.lowest, self.highest)]:
+            if lowest < 0:
+                raise ValueError(
+                    f"Some values of y are negative, down to {lowest}, and a Poisson rate cannot be"
+                )
+            if highest == 0:
+                raise ValueError("The sum of y is not positive, so there is no Poisson rate to fit")
 
 
 def scale_below(largest: float, bits: int) -> float:
@@ -68,18 +85,23 @@ def scale_below(largest: float, bits: int) -> float:
 
 @dataclass(frozen=True)
 class Scales:
-    """Integer weight = weight * `weight`; integer value = (y - `centre`) * `value` * that."""
+    """Integer weight = weight * `weight`; integer value = (y - `centre`) * `value` * that.
+
+    With several numeric outputs, `centre`, `value` and `span` are arrays with an item for each.
+    """
 
     layout: Layout
     weight: float
     weight_bits: int
     row_bits: int
-    centre: float = 0.0
-    value: float = 1.0
-    span: float = 0.0  # of the target
+    centre: Any = 0.0
+    value: Any = 1.0
+    span: Any = 0.0  # of the target, around the centre
 
     @classmethod
     def of(cls, extent: Extent, n_classes: int) -> "Scales":
+        if extent.outputs:
+            return cls._of_several(extent)
         row_bits = extent.n_rows.bit_length()
         weighted = not extent.lightest == extent.heaviest == 1.0
         weight_bits, weight = min(MAX_WEIGHT_BITS, SUM_BITS - row_bits), 1.0
@@ -88,12 +110,49 @@ class Scales:
         else:
             weight = scale_below(extent.heaviest, weight_bits)
             weight_bits += 1  # rounding may reach the power of two
-        layout = Layout(n_classes, weighted)
+        layout = Layout(n_classes, weighted, (), extent.aim)
         if n_classes:
             return cls(layout, weight, weight_bits, row_bits)
-        span = extent.highest - extent.lowest
+        lowest = -extent.highest if extent.aim.rate else extent.lowest
+        span = extent.highest - lowest
         value = scale_below(span / 2, SUM_BITS - row_bits - weight_bits * weighted)
-        return cls(layout, weight, weight_bits, row_bits, extent.lowest + span / 2, value, span)
+        return cls(layout, weight, weight_bits, row_bits, lowest + span / 2, value, span)
+
+    @classmethod
+    def _of_several(cls, extent: Extent) -> "Scales":
+        each = [
+            cls.of(extent._replace(outputs=(), lowest=lowest, highest=highest), n_classes)
+            for n_classes, lowest, highest in extent.outputs
+        ]
+        outputs = tuple(scales.layout.n_classes for scales in each)
+        layout = replace(each[0].layout, n_classes=0, outputs=outputs)
+        if layout.classifies:
+            return replace(each[0], layout=layout)
+        centre, value, span = np.array([(own.centre, own.value, own.span) for own in each]).T
+        return replace(each[0], layout=layout, centre=centre, value=value, span=span)
+
+    @property
+    def output_factors(self) -> np.ndarray | None:
+        """See `ScanRules`."""
+        if not isinstance(self.value, np.ndarray):
+            return None
+        ratio = self._gain_scale / np.maximum(self.value, self._gain_scale)
+        return ratio * ratio if self.layout.aim == MEAN else ratio
+
+    def to_gain(self, impurity: Any) -> Any:
+        """A drop in impurity, in the units of a gain per unit of integer weight."""
+        scale = self._gain_scale
+        return impurity * scale * (scale if self.layout.aim == MEAN else 1.0)
+
+    def from_gain(self, gain: Any) -> Any:
+        scale = self._gain_scale
+        return gain / scale / (scale if self.layout.aim == MEAN else 1.0)
+
+    @property
+    def _gain_scale(self) -> float:
+        """Of several outputs, the widest one's."""
+        several = isinstance(self.value, np.ndarray)
+        return float(self.value[self.span.argmax()]) if several else self.value
 
     def warn_of_outliers(self, typical_deviation: float) -> None:
         """Warn if the target's span leaves fewer than FEWEST_VALUE_BITS for its ordinary values."""
@@ -119,9 +178,20 @@ class Scales:
             whole = xp.maximum(xp.round(weight * self.weight), 1.0)  # no row is weightless
             amounts[:, layout.n_amounts - 1] = xp.astype(whole, xp.int64)
         if not layout.n_classes:
-            value = y - self.centre
-            value *= self.value
-            if whole is not None:
-                value *= whole
-            amounts[:, 0] = xp.astype(xp.round(value), xp.int64)
+            for column, value in enumerate(self._values(arrays, y)):
+                if whole is not None:
+                    value *= whole
+                amounts[:, column] = xp.astype(xp.round(value), xp.int64)
         return Targets(layout, labels, amounts, self.weight_bits)
+
+    def _values(self, arrays: Arrays, y: Array) -> Iterator[Array]:
+        """What a row of weight 1 adds to each of the layout's values."""
+        outputs = self.layout.outputs
+        if self.layout.classifies:
+            for label, output in enumerate(np.arange(len(outputs)).repeat(outputs).tolist()):
+                yield arrays.xp.astype(y[:, output] == label, arrays.xp.float64)
+            return
+        for output in range(len(outputs) or 1):
+            value = y[:, output] - float(self.centre[output]) if outputs else y - self.centre
+            value *= float(self.value[output]) if outputs else self.value
+            yield value

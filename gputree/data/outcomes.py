@@ -113,6 +113,10 @@ def read_labels(column: RawColumn, kept: np.ndarray | None) -> tuple[np.ndarray,
 
 def class_weights(class_weight: Any, classes: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """One factor per class, from "balanced" or a mapping. `counts` are rows per class."""
+    if isinstance(class_weight, list):
+        if len(class_weight) != 1:
+            raise ValueError(f"class_weight lists {len(class_weight)} dicts, but y has one output")
+        class_weight = class_weight[0]
     if not isinstance(class_weight, Mapping):
         return counts.sum() / (max(np.count_nonzero(counts), 1) * np.maximum(counts, 1))
     labels = classes.tolist()
@@ -183,7 +187,7 @@ def _only_column(values: Any, what: str) -> tuple[Any, RawColumn]:
     if array.ndim != 1:
         raise ValueError(
             f"{what} must have one value per row, not the shape {array.shape}"
-            + ": multi-output targets are not supported" * (what == "y")
+            + ": only CART trees and forests in memory take multi-output targets" * (what == "y")
         )
     if array.dtype.kind == "c":
         raise ValueError(f"Complex data not supported in {what}")

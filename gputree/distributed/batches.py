@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gputree.backends.arrays import Array
+from gputree.backends.contract.statistics import MEAN, Aim
 from gputree.data.columns import Categories, RawColumn, is_blank, values_of
 from gputree.data.dataset import Dataset, Outcomes
 from gputree.data.fixed_point import Extent
@@ -51,9 +52,12 @@ class Labelling(NamedTuple):
     classify: bool
     classes: np.ndarray | None = None
     class_factors: np.ndarray | None = None
+    aim: Aim = MEAN
 
     def outcomes(self, batch: Batch, n_rows: int) -> Outcomes:
-        outcomes = Outcomes.read(batch.y, batch.weight, n_rows, self.classify, batch.offset)
+        outcomes = Outcomes.read(
+            batch.y, batch.weight, n_rows, self.classify, batch.offset, self.aim
+        )
         return outcomes.under(self.classes).reweighted(self.class_factors)
 
 

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Protocol
 import numpy as np
 
 from gputree.backends.contract.kernels import Kernels
-from gputree.backends.contract.statistics import Layout
+from gputree.backends.contract.statistics import Aim, Layout
 from gputree.data.bins import Bins
 from gputree.data.case_weights import case_weights, weight_moments
 from gputree.data.fixed_point import Extent, Scales
@@ -83,10 +83,16 @@ class Surveyed:
 
     @classmethod
     def for_training(
-        cls, batches: BatchSource, classify: bool, class_weight: Any, categorical_features: Any
+        cls,
+        batches: BatchSource,
+        classify: bool,
+        class_weight: Any,
+        categorical_features: Any,
+        aim: Aim,
     ) -> "Surveyed":
-        first = cls.of(batches, Labelling(classify), categorical_features)
+        first = cls.of(batches, Labelling(classify, aim=aim), categorical_features)
         if not classify:
+            first.survey.extent.check_target()
             deviation = float(np.median(first.survey.typical_deviations or 0.0))
             Scales.of(first.survey.extent, 0).warn_of_outliers(deviation)
             return first

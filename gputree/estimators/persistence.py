@@ -52,7 +52,7 @@ def load(path: str | os.PathLike[str]) -> Any:
     name, model = contents.estimator, contents.model
     if name not in _ESTIMATORS:
         raise ValueError(f"{path} holds a {name!r}, which this gputree does not have")
-    if (model.combine, model.classes is not None) != _ESTIMATORS[name]:
+    if (model.combine, model.classifies) != _ESTIMATORS[name]:
         raise ValueError(f"{path} is a damaged model file: its trees are not those of a {name}")
     estimator = getattr(gputree, name)()
     unknown = sorted(set(contents.parameters) - set(estimator.get_params()))

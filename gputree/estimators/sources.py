@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gputree.backends.contract.kernels import Kernels
+from gputree.backends.contract.statistics import MEAN, Aim
+from gputree.backends.generic.kernels import GenericKernels
 from gputree.backends.select import Work
 from gputree.data.dataset import Dataset, Outcomes
 from gputree.data.level_blocks import in_blocks, whole_schema
@@ -21,6 +23,7 @@ from gputree.distributed.source import BatchSource, PartsSource, Surveyed
 from gputree.distributed.stream import Stream
 from gputree.estimators.lazy import in_memory, is_dask
 from gputree.model import Model, Schema
+from gputree.model.model import Output
 from gputree.rows.source import BINNED_METHODS, RowSource, TableSource
 
 MEMORY_LIMIT = 1 << 30
@@ -44,6 +47,8 @@ class Needs(NamedTuple):
     blocks_levels: bool  # or else a binned method pools all but `max_bins` categories
     method_in_memory: Callable[[int], str]  # from the number of cells
     why_not_in_parts: Callable[[], str | None]
+    aim: Aim = MEAN
+    takes_outputs: bool = False  # whether y may have several columns
 
     def schema(self, with_levels: Callable[[int], Schema], method: str) -> Schema:
         """`with_levels` gives the table's schema under a limit on each column's categories."""
@@ -65,6 +70,7 @@ class Rows(NamedTuple):
     validation: RowSource | None
     method: str  # the tree method that runs
     class_factors: np.ndarray | None  # from `class_weight`
+    outputs: tuple[Output, ...] = ()  # if there are several
 
 
 @contextmanager
@@ -74,10 +80,10 @@ def open_rows(needs: Needs, given: Batch, held_out: Batch = NO_ROWS) -> Iterator
         raw = read_table(given.X)
         with gpu_context(raw.gpu):
             source, method, factors = _table_source(needs, raw, given)
-            validation = validation_source(source.kernels, source, held_out, factors)
+            validation = validation_source(source.kernels, source, held_out, factors, needs.aim)
         with source.kernels.arrays.active():
             if raw.gpu is not None or not _must_stream(needs, source, method):
-                yield Rows(source, validation, method, factors)
+                yield Rows(source, validation, method, factors, source.dataset.outcomes.outputs)
                 return
         given = Batch(Stream(slices_of(raw, given), MEMORY_LIMIT), None)
         del source, validation
@@ -90,6 +96,7 @@ def validation_source(
     training: RowSource | Model,
     held_out: Batch,
     class_factors: np.ndarray | None = None,
+    aim: Aim = MEAN,
 ) -> TableSource | None:
     """Rows of a class that training never met are left out: no tree could get them right."""
     if (held_out.X is None) != (held_out.y is None):
@@ -100,7 +107,10 @@ def validation_source(
     try:
         raw = read_table(X_val)
         check_columns(raw.given_names, raw.n_features, whole_schema(training.schema))
-        outcomes = Outcomes.read(y_val, weight, raw.n_rows, training.classes is not None, offset)
+        classify = training.classes is not None
+        outcomes = Outcomes.read(y_val, weight, raw.n_rows, classify, offset, aim)
+        if aim.rate and bool((outcomes.y < 0).any()):
+            outcomes.extent().check_target()
         if not len(outcomes.y):
             raise ValueError("every row's weight is zero")
         outcomes = outcomes.under(training.classes).reweighted(class_factors)
@@ -115,7 +125,15 @@ def _table_source(
     needs: Needs, raw: RawTable, given: Batch
 ) -> tuple[TableSource, str, np.ndarray | None]:
     """The rows on the chosen backend, the tree method, and the factors of `class_weight`."""
-    outcomes = Outcomes.read(given.y, given.weight, raw.n_rows, needs.classifies, given.offset)
+    outcomes = Outcomes.read(
+        given.y,
+        given.weight,
+        raw.n_rows,
+        needs.classifies,
+        given.offset,
+        needs.aim,
+        needs.takes_outputs,
+    )
     class_factors = outcomes.class_factors(needs.class_weight)
     outcomes = outcomes.reweighted(class_factors)
     n_rows = len(outcomes.y)
@@ -125,7 +143,10 @@ def _table_source(
     schema = needs.schema(partial(table_schema, raw, needs.categorical_features, outcomes), method)
     kernels = needs.choice(n_rows, raw.n_features, outcomes.n_classes, raw.gpu).select()
     source = TableSource(kernels, Dataset.encode(raw, schema, outcomes))
-    if not needs.classifies:
+    source.extent.check_target()
+    if source.scales.layout.needs_generic_kernels:
+        source.kernels = GenericKernels(kernels.arrays)
+    if not needs.classifies and not outcomes.outputs:
         source.scales.warn_of_outliers(outcomes.typical_deviation())
     return source, method, class_factors
 
@@ -136,7 +157,7 @@ def _must_stream(needs: Needs, source: TableSource, method: str) -> bool:
     row_bytes = 2 * len(source.schema.columns) + 64 + 24 * n_outputs
     n_bytes = source.n_rows * row_bytes + 2 * source.kernels.pool_bytes
     too_large = method in BINNED_METHODS and source.kernels.arrays.must_stream(n_bytes)
-    return too_large and not needs.why_not_in_parts()
+    return too_large and not (needs.why_not_in_parts() or source.dataset.outcomes.outputs)
 
 
 def _rows_in_parts(needs: Needs, given: Batch, held_out: Batch, cleanup: ExitStack) -> Rows:
@@ -146,7 +167,7 @@ def _rows_in_parts(needs: Needs, given: Batch, held_out: Batch, cleanup: ExitSta
     validation_batches = _batches(held_out, cleanup) if in_parts else None
     batches = _batches(given, cleanup)
     found = Surveyed.for_training(
-        batches, needs.classifies, needs.class_weight, needs.categorical_features
+        batches, needs.classifies, needs.class_weight, needs.categorical_features, needs.aim
     )
     if found.survey.extent.n_offsets and not needs.keeps_scores:
         raise TypeError("a batch must be (X, y) or (X, y, weight): only boosting takes an offset")
@@ -155,7 +176,7 @@ def _rows_in_parts(needs: Needs, given: Batch, held_out: Batch, cleanup: ExitSta
     choice = needs.choice(found.survey.extent.n_rows, len(schema.columns), n_classes)
     source, factors = found.source(batches, choice, schema), labelling.class_factors
     validation = (
-        validation_source(source.kernels, source, held_out, factors)
+        validation_source(source.kernels, source, held_out, factors, needs.aim)
         if validation_batches is None
         else _validation_parts(validation_batches, source, found)
     )

@@ -13,7 +13,13 @@ from gputree.model import Model
 
 
 def model_of(estimator: Any) -> Model:
-    return estimator_of(estimator).model_
+    model = estimator_of(estimator).model_
+    if model.outputs:
+        raise ValueError(
+            f"this model has {len(model.outputs)} outputs, and views and exports hold one. Use "
+            "predict, save or tree_, or fit a model for each output"
+        )
+    return model
 
 
 def estimator_of(estimator: Any) -> Any:
@@ -43,7 +49,7 @@ def encode(model: Any, X: Any) -> np.ndarray:
     number if it is not among them (NaN in an ordered column). A date is seconds since 1970 in UTC,
     a time of day seconds since midnight, and a duration its seconds.
     """
-    schema, raw = model_of(model).schema, read_table(X)
+    schema, raw = estimator_of(model).model_.schema, read_table(X)
     if raw.n_features != len(schema.columns):
         raise ValueError(f"X has {raw.n_features} columns, and the model {len(schema.columns)}")
     if schema.named and raw.given_names not in (None, schema.names):

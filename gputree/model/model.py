@@ -1,6 +1,7 @@
 """A fitted model: its trees, and how their leaves become a prediction."""
 
 from dataclasses import dataclass, field
+from itertools import accumulate, pairwise
 from typing import Literal
 
 import numpy as np
@@ -11,6 +12,24 @@ from gputree.model.schema import Schema
 from gputree.model.tree import Tree
 
 BLEND_TIE = 1e-6  # blending rounds, so proportions this close count as equal
+
+
+@dataclass(frozen=True, eq=False)
+class Output:
+    """One of several targets."""
+
+    name: str | None = optional(None, str)
+    classes: np.ndarray | None = optional(None, np.ndarray)  # sorted labels; None for a number
+
+    @property
+    def n_classes(self) -> int:
+        return 0 if self.classes is None else len(self.classes)
+
+
+def output_slices(outputs: tuple[Output, ...]) -> list[slice]:
+    """Where each output's number or class proportions lie among a node's values."""
+    ends = accumulate((output.n_classes or 1 for output in outputs), initial=0)
+    return [slice(start, stop) for start, stop in pairwise(ends)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +50,7 @@ class Model:
 
     schema: Schema
     trees: tuple[Tree, ...]
-    classes: np.ndarray | None  # sorted labels; None for regression
+    classes: np.ndarray | None  # sorted labels; None for regression, and with `outputs`
     combine: Literal["single", "mean", "sum"] = "single"
     baseline: np.ndarray = field(default_factory=lambda: np.zeros(0))
     target: str | None = None  # the name of y, if it had one
@@ -39,6 +58,13 @@ class Model:
     class_factors: tuple[float, ...] = optional((), tuple_of(float))  # from `class_weight`
     positive: int | None = optional(None, int)  # the class that views take for the event
     link: Literal["log"] | None = optional(None, among("log"))
+    outputs: tuple[Output, ...] = optional((), list[Output])  # if y had several columns
+    quantile: float | None = optional(None, float)  # that a CART node's value is, if not a mean
+    exposure: str | None = optional(None, str)  # the column that the target was divided by
+
+    @property
+    def classifies(self) -> bool:
+        return self.classes is not None or any(each.n_classes for each in self.outputs)
 
     @property
     def n_outputs(self) -> int:

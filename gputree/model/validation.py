@@ -5,7 +5,7 @@ from typing import get_args
 
 import numpy as np
 
-from gputree.model.model import Model
+from gputree.model.model import Model, output_slices
 from gputree.model.schema import Column, Kind
 from gputree.model.tree import BLEND, STOP, Tree
 
@@ -66,11 +66,19 @@ def _check_outputs(model: Model) -> None:
     classes, combine = model.classes, model.combine
     require(combine in ("single", "mean", "sum"), f"{combine!r} is no way to combine trees")
     require(combine != "single" or len(model.trees) == 1, "a single-tree model has several trees")
-    if classes is not None:
-        require(classes.ndim == 1 and len(classes), "its classes are not a list of labels")
-        require(_ascending(classes), "its classes are not sorted and distinct")
+    for labels in (classes, *(output.classes for output in model.outputs)):
+        if labels is not None:
+            require(labels.ndim == 1 and len(labels), "its classes are not a list of labels")
+            require(_ascending(labels), "its classes are not sorted and distinct")
+    if model.outputs:
+        alike = len({output.classes is None for output in model.outputs}) == 1
+        several = len(model.outputs) > 1 and classes is None and combine != "sum"
+        require(alike and several, "its outputs are not those of a tree or a forest")
+    if model.quantile is not None:
+        require(0 < model.quantile < 1 and not model.classifies, "its quantile is out of place")
     n_classes, factors = 0 if classes is None else len(classes), model.class_factors
-    usable = len(factors) in (0, n_classes) and all(0 <= factor < np.inf for factor in factors)
+    n_factors = n_classes + sum(output.n_classes for output in model.outputs)
+    usable = len(factors) in (0, n_factors) and all(0 <= factor < np.inf for factor in factors)
     require(usable, "its class factors are not one weight for each class")
     require(model.positive in (None, *range(n_classes)), "its positive class is out of range")
     boosts_a_number = combine == "sum" and classes is None
@@ -120,14 +128,16 @@ def _check_tests(tree: Tree, categorical: np.ndarray, n_codes: np.ndarray) -> No
 
 
 def _check_statistics(tree: Tree, model: Model) -> None:
-    proportions = model.classes is not None and model.combine != "sum"
-    width = len(np.asarray(model.classes)) if proportions else 1
+    proportions = model.classifies and model.combine != "sum"
+    parts = output_slices(model.outputs)
+    parts = parts or [slice(len(np.asarray(model.classes)) if proportions else 1)]
+    width = parts[-1].stop
     require(tree.value.shape[1] == width, f"a node has {tree.value.shape[1]} values, not {width}")
     _every_node(np.isfinite(tree.value).all(axis=1), "has a value that is not finite")
     _every_node(tree.weight >= 0, "has a weight that is negative or not a number")
     _every_node(tree.n_rows >= 0, "has a negative row count")
-    if proportions:
-        whole = np.abs(tree.value.sum(axis=1) - 1) <= _TOLERANCE
+    for part in parts if proportions else ():
+        whole = np.abs(tree.value[:, part].sum(axis=1) - 1) <= _TOLERANCE
         _every_node(whole & (tree.value >= 0).all(axis=1), "has values that are not proportions")
     blends = (tree.missing_branch == BLEND) | (tree.default_branch == BLEND)
     below = np.bincount(tree.parent[1:], tree.weight[1:], tree.n_nodes)
