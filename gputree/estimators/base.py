@@ -30,6 +30,7 @@ from gputree.estimators.parameters import Rule, check_parameters, is_whole
 from gputree.estimators.predictor import Predictor
 from gputree.estimators.sources import MEMORY_LIMIT, Needs, open_rows
 from gputree.model import Model
+from gputree.model.costs import Costs, read_costs
 from gputree.rows.source import BINNED_METHODS, RowSource
 
 
@@ -161,12 +162,23 @@ class TreeEstimator(BaseEstimator):
 
     def _fit(self, given: Batch, held_out: Batch) -> Self:
         with open_rows(self._needs(), given, held_out) as rows:
+            costs = self._costs(rows.training.classes)
             model = joined(self._train(rows.training, rows.validation, rows.method))
+            if costs is not None:
+                model = replace(model, costs=costs)
             if rows.class_factors is not None:
                 model = replace(model, class_factors=tuple(rows.class_factors.tolist()))
             self._adopt(model)
             self.tree_method_, self.device_ = rows.method, rows.training.device
         return self
+
+    def _costs(self, classes: np.ndarray | None) -> Costs | None:
+        given = getattr(self, "costs", None)
+        if given is None:
+            return None
+        if classes is None:
+            raise ValueError("costs is not supported with several columns in y")
+        return read_costs(given, classes)
 
     def _kernels(self, work: select.Work) -> Kernels:
         return select.select_kernels(self.device, self.kernels, self.n_jobs, work)
@@ -227,7 +239,7 @@ class Classifier(ClassifierMixin, TreeEstimator):
     _classifies = True
 
     def predict(self, X: Any, *, by_name: bool = False) -> Array:
-        """The most probable class of each row; the first in `classes_` on a tie.
+        """Each row's most probable class, or the cheapest under `costs`; the first on a tie.
 
         With `by_name`, here and in the other methods that predict, a frame may hold the columns
         of training in any order, among others.

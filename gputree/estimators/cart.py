@@ -48,6 +48,8 @@ class DecisionTreeClassifier(Classifier, Cart):
 
     Parameters that scikit-learn's tree has mean the same here. The others:
 
+    costs: a matrix, [true class][predicted class] in the order of `classes_`. `predict` then takes
+        the class of least expected cost, and the probabilities stay as they are.
     purity_threshold: a node whose heaviest class has this share of its weight is a leaf.
     pruning: None, "auto", "reduced_error", "pessimistic", "cost_complexity" or "mdl". "auto" gives
         a tree to read, judged by its probabilities or means. It also sets `min_samples_leaf` and
@@ -86,6 +88,7 @@ class DecisionTreeClassifier(Classifier, Cart):
         min_impurity_decrease: float = 0.0,
         purity_threshold: float = 1.0,
         class_weight: Any = None,
+        costs: Any = None,
         ccp_alpha: float = 0.0,
         monotonic_cst: Any = None,
         pruning: str | None = None,

@@ -22,6 +22,7 @@ from gputree.estimators.parameters import FLAG, NONE, Rule, fraction, is_whole, 
 from gputree.estimators.progress import progress
 from gputree.estimators.settings import LevelSettings, seed_of, tree_settings
 from gputree.model import Model
+from gputree.model.costs import best_classes
 from gputree.pruning.cost_complexity import prune_at
 from gputree.rows.source import RowSource, TableSource
 
@@ -98,7 +99,8 @@ class RandomForest(Ensemble):
             )
         y, predicted, metric = to_host(outcomes.y)[known], values[known, 0], r2_score
         if outcomes.classes is not None:
-            y, predicted = outcomes.classes[y], outcomes.classes[values[known].argmax(axis=1)]
+            best = best_classes(values[known], self._costs(outcomes.classes))
+            y, predicted = outcomes.classes[y], outcomes.classes[best]
             metric = accuracy_score
         metric = self.oob_score if callable(self.oob_score) else metric
         self.oob_score_ = float(metric(y, predicted)) if known.any() else float("nan")
@@ -135,6 +137,7 @@ class RandomForestClassifier(Classifier, RandomForest):
         oob_score: Any = False,
         random_state: Any = None,
         class_weight: Any = None,
+        costs: Any = None,
         ccp_alpha: float = 0.0,
         max_samples: int | float | None = None,
         monotonic_cst: Any = None,

@@ -52,7 +52,8 @@ class PostPruning(TreeEstimator):
                 counts = np.maximum(rows.dataset.outcomes.class_counts(), 1)
                 factors = class_weights(given, model.classes, counts)
                 rows = validation_source(kernels, model, Batch(X_val, y_val), factors) or rows
-            pruned._adopt(replace(model, trees=(prune_reduced_error(model.trees[0], rows),)))
+            tree = prune_reduced_error(model.trees[0], rows, model.costs)
+            pruned._adopt(replace(model, trees=(tree,)))
         return pruned
 
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
@@ -67,6 +68,12 @@ class PostPruning(TreeEstimator):
             raise ValueError(
                 f"pruning={self.pruning!r} counts misclassified rows, so it needs a classifier. "
                 "For regression use 'auto', 'reduced_error' or 'cost_complexity'"
+            )
+        if self.pruning in NEED_CLASSES and getattr(self, "costs", None) is not None:
+            warnings.warn(
+                f"pruning={self.pruning!r} counts all mistakes alike, so it may remove tests that "
+                "the costs make useful. 'reduced_error' and 'cost_complexity' weigh them by cost",
+                stacklevel=3,
             )
 
     def _grow_pruned(
@@ -107,7 +114,7 @@ class PostPruning(TreeEstimator):
                 )
                 return grow(source)
             source = training
-        return prune_reduced_error(grow(source), validation)
+        return prune_reduced_error(grow(source), validation, self._costs(source.classes))
 
     def _cost_complexity(
         self, grow: Grow, source: RowSource, validation: RowSource | None, seed: int
@@ -117,11 +124,11 @@ class PostPruning(TreeEstimator):
                 "pruning='cost_complexity' needs each validation row's error for regression, so "
                 "those rows must be in memory. Use 'reduced_error' or ccp_alpha on partitioned rows"
             )
-        tree = grow(source)
+        tree, costs = grow(source), self._costs(source.classes)
         if validation is not None:
-            alpha = alpha_by_validation(tree, validation)
+            alpha = alpha_by_validation(tree, validation, costs)
         else:
-            alpha = alpha_by_cross_validation(tree, self._folds(grow, source, seed))
+            alpha = alpha_by_cross_validation(tree, self._folds(grow, source, seed), costs)
         self.ccp_alpha_ = max(alpha, float(self.ccp_alpha))
         return prune_at(tree, alpha)
 

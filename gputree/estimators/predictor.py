@@ -11,7 +11,9 @@ from gputree.backends.contract.kernels import Kernels
 from gputree.backends.contract.packed import PackedTrees, pack
 from gputree.backends.generic.blend import blended_values, blends
 from gputree.data.table import Table
+from gputree.ensemble.boosting.losses import probabilities
 from gputree.model import Model
+from gputree.model.costs import best_classes
 from gputree.model.model import BLEND_TIE
 from gputree.rows.tallies import BLEND_ROWS
 
@@ -38,7 +40,7 @@ class Predictor:
 
     @cached_property
     def _node_labels(self) -> np.ndarray:
-        return self.model.trees[0].value.argmax(axis=1)
+        return best_classes(self.model.trees[0].value, self.model.costs)
 
     def stops(self, kernels: Kernels, table: Table) -> Array:
         """(rows, trees): where each row stops, by the node numbers of each tree."""
@@ -69,6 +71,10 @@ class Predictor:
                 arrays, table, lambda block: xp.take(labels, kernels.apply(block, packed)[:, 0])
             )
         scores = self.scores(kernels, table)
+        if (costs := self.model.costs) is not None:
+            if self.model.combine == "sum":
+                scores = probabilities(arrays, scores, len(costs))
+            return arrays.put(best_classes(arrays.get(scores), costs))
         if self.model.combine == "sum" and scores.shape[1] == 1:
             return xp.astype(scores[:, 0] > 0.0, xp.int64)
         if self.blends:

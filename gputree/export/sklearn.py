@@ -45,6 +45,11 @@ def _check_fits(model: Model) -> None:
     advice = "use gputree's own shap_values, plot_tree and export_onnx"
     if model.combine == "sum":
         raise ValueError(f"scikit-learn's trees and forests cannot hold a boosted model: {advice}")
+    if model.costs is not None:
+        raise ValueError(
+            "scikit-learn predicts the most probable class, and this model the cheapest: fit it "
+            f"without costs, or {advice}"
+        )
     large = set()
     for own in model.trees:
         if uses(own, BLEND) or uses(own, STOP):

@@ -1,6 +1,7 @@
 """A model for Treelite and the serving tools that read its checkpoints."""
 
 import os
+import warnings
 from dataclasses import replace
 from typing import Any
 
@@ -25,6 +26,12 @@ def export_treelite(model: Any, path: str | os.PathLike[str] | None = None) -> A
         raise ValueError(
             "Treelite sends a row down one branch, and this model sends a missing value down "
             "all of them, as C4.5 does: export it to ONNX or SQL"
+        )
+    if fitted.costs is not None:
+        warnings.warn(
+            "Treelite gives probabilities and no class, so whoever serves it must apply the costs, "
+            "which are among its attributes. ONNX and SQL apply them",
+            stacklevel=2,
         )
     if fitted.classes is not None and len(fitted.classes) == 1:  # no score gives it all
         root = fitted.trees[0].collapsed(np.ones(fitted.trees[0].n_nodes, bool))
@@ -76,6 +83,7 @@ def _builder(model: Model) -> Any:
         base_scores=[0.0] * n_outputs,
         attributes={
             "classes": labels_of(model),
+            **({} if model.costs is None else {"costs": model.costs}),
             "columns": [
                 {"name": column.name, "kind": column.kind, "levels": encode(list(column.levels))}
                 for column in model.schema.columns

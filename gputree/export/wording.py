@@ -12,11 +12,13 @@ from gputree.export.facts import Facts, amount, percent, positive_class
 from gputree.export.fitted import check_count, estimator_of, model_of
 from gputree.export.phrases import Missing, Phrases, plain, plain_names
 from gputree.model import BLEND, STOP
+from gputree.model.costs import best_classes
 
 BLEND_NOTE = (
     "A missing value or a category with no branch goes down every branch of its test, "
     "and the results are averaged by training weight."
 )
+COSTS_NOTE = "A prediction is the class of least expected cost."
 STOP_NOTE = (
     "A missing value or a category with no branch stops at its test and takes the prediction "
     "of all the training rows there."
@@ -86,7 +88,7 @@ class Wording(Phrases):
     @cached_property
     def labels(self) -> np.ndarray:
         """The class that each node predicts."""
-        return self.tree.value.argmax(axis=1)
+        return best_classes(self.tree.value, self.model.costs if self.has_proportions else None)
 
     def prediction(self, node: int) -> str:
         if self.has_proportions:
@@ -172,6 +174,8 @@ class Wording(Phrases):
             alike = (self.labels[self.tree.is_leaf] == self._usual_label).all()
             which = "Every leaf" if alike else "Unless it says otherwise, a leaf"
             lines.append(f"{which} predicts {self.classes[self._usual_label]}.")
+        if self.model.costs is not None and self.has_proportions:
+            lines.append(COSTS_NOTE)
         lines += [BLEND_NOTE] * self.blends + [STOP_NOTE] * uses(self.tree, STOP)
         return lines + self.missing_notes
 

@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from gputree.model.costs import Costs
 from gputree.model.input_format import InputFormat
 from gputree.model.optional import among, encode_optional, optional, tuple_of
 from gputree.model.schema import Schema
@@ -45,7 +46,7 @@ class Model:
 
     The label is the first class with the highest proportion or score. With one score it is the
     second class if the score is above 0. In a tree that blends rows it is the first class within
-    BLEND_TIE of the highest.
+    BLEND_TIE of the highest. With `costs` it is what `least_cost` makes of the probabilities.
     """
 
     schema: Schema
@@ -57,6 +58,7 @@ class Model:
     input_format: InputFormat | None = optional(None, InputFormat)  # if trained on a file
     class_factors: tuple[float, ...] = optional((), tuple_of(float))  # from `class_weight`
     positive: int | None = optional(None, int)  # the class that views take for the event
+    costs: Costs | None = optional(None, tuple_of(tuple))
     link: Literal["log"] | None = optional(None, among("log"))
     outputs: tuple[Output, ...] = optional((), list[Output])  # if y had several columns
     quantile: float | None = optional(None, float)  # that a CART node's value is, if not a mean

@@ -5,6 +5,7 @@ from typing import get_args
 
 import numpy as np
 
+from gputree.model.costs import read_costs
 from gputree.model.model import Model, output_slices
 from gputree.model.schema import Column, Kind
 from gputree.model.tree import BLEND, STOP, Tree
@@ -80,6 +81,9 @@ def _check_outputs(model: Model) -> None:
     n_factors = n_classes + sum(output.n_classes for output in model.outputs)
     usable = len(factors) in (0, n_factors) and all(0 <= factor < np.inf for factor in factors)
     require(usable, "its class factors are not one weight for each class")
+    if model.costs is not None:
+        require(classes is not None, "it has costs but no classes")
+        require(read_costs(model.costs, np.asarray(classes)) == model.costs, "a cost is no number")
     require(model.positive in (None, *range(n_classes)), "its positive class is out of range")
     boosts_a_number = combine == "sum" and classes is None
     require(model.link is None or boosts_a_number, "it has a link, but is no boosted regressor")

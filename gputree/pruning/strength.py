@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gputree.model import Tree
+from gputree.model.costs import Costs
 from gputree.pruning.bottom_up import not_in_children
 from gputree.pruning.cost_complexity import TIE, Path, pruning_path
 from gputree.pruning.validation import Losses
@@ -19,10 +20,11 @@ class Trial(NamedTuple):
     tree: Tree
     rows: RowSource
     path: Path
+    costs: Costs | None = None
 
-    def losses(self, alphas: np.ndarray) -> np.ndarray:
+    def losses(self, alphas: np.ndarray, power: int = 1) -> np.ndarray:
         """The mean loss of the tree when pruned at each alpha."""
-        tree, losses = self.tree, Losses.of(self.tree, self.rows)
+        tree, losses = self.tree, Losses.of(self.tree, self.rows, self.costs, power)
         tests = ~tree.is_leaf
         change = (losses.stopped - not_in_children(tree, losses.as_leaf))[tests]
         lasting = -self.path.test_alphas[tests]
@@ -36,15 +38,17 @@ class Trial(NamedTuple):
         return self.rows.whole_table().squared_errors(tree)
 
 
-def alpha_by_validation(tree: Tree, validation: RowSource) -> float:
+def alpha_by_validation(tree: Tree, validation: RowSource, costs: Costs | None = None) -> float:
     path = pruning_path(tree)
     alphas = np.unique(path.alphas)
-    return float(alphas[_strongest_as_good([Trial(tree, validation, path)], alphas)])
+    return float(alphas[_strongest_as_good([Trial(tree, validation, path, costs)], alphas)])
 
 
-def alpha_by_cross_validation(tree: Tree, folds: Iterable[tuple[Tree, RowSource]]) -> float:
+def alpha_by_cross_validation(
+    tree: Tree, folds: Iterable[tuple[Tree, RowSource]], costs: Costs | None = None
+) -> float:
     """Each fold is a tree grown without some rows, and those rows."""
-    trials = [Trial(grown, rows, pruning_path(grown)) for grown, rows in folds]
+    trials = [Trial(grown, rows, pruning_path(grown), costs) for grown, rows in folds]
     alphas = np.unique(pruning_path(tree).alphas)
     # A subtree is the best over a range of alphas, for which their geometric middle stands.
     middles = np.append(np.sqrt(alphas[:-1]) * np.sqrt(alphas[1:]), np.inf)
@@ -56,7 +60,10 @@ def _strongest_as_good(trials: list[Trial], alphas: np.ndarray) -> int:
     n_rows = sum(trial.rows.n_rows for trial in trials)
     losses = np.sum([t.losses(alphas) * (t.rows.n_rows / n_rows) for t in trials], axis=0)
     best = losses.argmin()
-    if trials[0].rows.classes is not None:
+    if trials[0].costs is not None:
+        square = sum(t.losses(alphas, 2)[best] * (t.rows.n_rows / n_rows) for t in trials)
+        deviation = math.sqrt(max(square - losses[best] * losses[best], 0.0))
+    elif trials[0].rows.classes is not None:
         deviation = math.sqrt(max(losses[best] * (1.0 - losses[best]), 0.0))
     else:
         deviation = _deviation(*np.hstack([t.squared_errors(alphas[best]) for t in trials]))

@@ -14,6 +14,7 @@ from gputree.export.onnx.graph import IR_VERSION, ML, OPSETS, Graph
 from gputree.export.onnx.trees import tree_values
 from gputree.model import BLEND, Column, Model, Schema
 from gputree.model.atomic import replacing
+from gputree.model.costs import COST_TIE, regrets
 from gputree.model.model import BLEND_TIE
 
 MAX_BYTES = 2**31 - 2**24  # a protobuf message holds under 2 GiB
@@ -131,10 +132,13 @@ def _write_outputs(op: Graph, model: Model, scores: str) -> list[Any]:
     if model.combine == "sum" and len(labels) == 2:  # log odds are a softmax of two
         scores = op("Mul", scores, [0.0, 1.0])
     ranks = scores
-    if uses(model.trees[0], BLEND):
+    shares = op("Softmax", scores, axis=1) if model.combine == "sum" else scores
+    if model.costs is not None:
+        savings = op("MatMul", shares, -regrets(model.costs))
+        ranks = op("Min", savings, op("Mul", op("ReduceMax", savings, [1]), COST_TIE))
+    elif uses(model.trees[0], BLEND):
         ranks = op("Min", scores, op("Sub", op("ReduceMax", scores, [1]), BLEND_TIE))
     best = op("ArgMax", ranks, axis=1, keepdims=0)
-    shares = op("Softmax", scores, axis=1) if model.combine == "sum" else scores
     return [
         output("prediction", op("Gather", labels, best), labels.dtype),
         output("probabilities", shares, np.float64, len(labels)),

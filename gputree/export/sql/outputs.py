@@ -6,6 +6,7 @@ from gputree.export.sql.dialects import Dialect
 from gputree.export.sql.query import BREAK, Expression, Query, compose, indented
 from gputree.export.sql.trees import TreeWriter
 from gputree.model import BLEND, Model
+from gputree.model.costs import COST_TIE, Costs, best_classes, regrets
 from gputree.model.model import BLEND_TIE
 
 _MAX_ARGUMENTS = 100  # of a function; SQLite takes 127
@@ -27,23 +28,40 @@ def results(
         return Expression(labels[0]), [Expression(query.dialect.result(1.0))] * probabilities
     blends = uses(model.trees[0], BLEND)
     if model.combine == "single" and not blends:
-        best = model.trees[0].value.argmax(axis=1)
+        best = best_classes(model.trees[0].value, model.costs)
         label = writers[0].expression([labels[index] for index in best])
         return label, _scores(query, model, writers) if probabilities else []
 
     scores = [query.column(output, "score") for output in _scores(query, model, writers)]
     if len(scores) == 1:
         scores.insert(0, Expression(query.dialect.result(0.0)))  # log odds are a softmax of two
-    top = query.column(_greatest(query.dialect, scores), "top")
-    floor = f"{top.text} - {query.dialect.result(BLEND_TIE)}" if blends else top.text
+    top, shares = query.column(_greatest(query.dialect, scores), "top"), scores
+    if model.combine == "sum" and (probabilities or model.costs is not None):
+        shares = _softmax(query, scores, top)
+    slack = f" - {query.dialect.result(BLEND_TIE)}" * blends
+    if model.costs is not None:
+        scores = _savings(query, model.costs, shares)
+        top = query.column(_greatest(query.dialect, scores), "top")
+        slack = f" * {query.dialect.result(COST_TIE)}"
     arms = "".join(
-        f"{BREAK}WHEN {score.text} >= {floor} THEN {label}"
+        f"{BREAK}WHEN {score.text} >= {top.text}{slack} THEN {label}"
         for score, label in zip(scores, labels, strict=True)
     )
     label = compose(f"CASE{indented(arms)}{BREAK}END", [top, *scores])
-    if not probabilities:
-        return label, []
-    return label, _softmax(query, scores, top) if model.combine == "sum" else scores
+    return label, shares if probabilities else []
+
+
+def _savings(query: Query, costs: Costs, shares: list[Expression]) -> list[Expression]:
+    """Minus the expected regret of predicting each class."""
+    savings = []
+    for regret in regrets(costs).T.tolist():
+        terms = [
+            compose(f"{share.text} * {query.dialect.result(amount)}", [share])
+            for share, amount in zip(shares, regret, strict=True)
+        ]
+        total = query.total(terms)
+        savings.append(query.column(compose(f"-({total.text})", [total], 1), "saving"))
+    return savings
 
 
 def _scores(query: Query, model: Model, writers: list[TreeWriter]) -> list[Expression]:
