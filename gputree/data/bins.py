@@ -1,8 +1,8 @@
 """Bin edges, and the threshold that stands for a cut between two bins."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 from itertools import chain
 
 import numpy as np
@@ -12,10 +12,14 @@ from gputree.backends.contract.kernels import Kernels
 from gputree.backends.contract.nodes import ABSENT
 from gputree.data.sampling import SAMPLE_CELLS, sample_level, sampled_rows
 from gputree.data.table import Table
-from gputree.data.thresholds import midpoint
+from gputree.data.thresholds import CodeRanges, midpoint
 from gputree.model import Schema
 
 MAX_BINS = MISSING_BIN
+TAIL_STEPS = 6  # at best, a bin in a tail holds one in so many of the rows from there outward
+TAIL_SHARE = 7  # a tail gets at most one in so many bins
+FLAT_WIDTHS = 4  # a column has no tails if its end bins are no wider than so many middle ones
+FEW_ROWS = 8  # bins that hold no more are fine enough
 Ranges = tuple[np.ndarray, np.ndarray]  # the lowest and the highest value seen in each bin
 
 
@@ -26,6 +30,7 @@ class Bins:
     edges: np.ndarray  # a bin holds the values above the edge before it, up to its own
     lowest: np.ndarray
     highest: np.ndarray
+    saw_all_rows: bool = False  # or else a bin can hold values beyond its lowest and highest
 
     @classmethod
     def from_ranges(cls, schema: Schema, ranges: Iterable[Ranges]) -> "Bins":
@@ -60,7 +65,7 @@ class Bins:
             for values, column in zip(columns, sample.schema.columns, strict=True)
             if not column.categorical
         )
-        return cls.from_ranges(sample.schema, ranges)
+        return replace(cls.from_ranges(sample.schema, ranges), saw_all_rows=is_whole_table)
 
     @classmethod
     def of(cls, kernels: Kernels, table: Table, max_bins: int) -> "Bins":
@@ -72,6 +77,13 @@ class Bins:
     def n_bins(self) -> np.ndarray:
         """Per feature, without the one for missing values."""
         return (self.edges < np.inf).sum(axis=1) + 1
+
+    @cached_property
+    def code_ranges(self) -> CodeRanges:
+        seen = CodeRanges.of(self.lowest, self.highest)
+        if self.saw_all_rows:
+            return seen
+        return seen._replace(lowest=np.roll(self.edges, 1, axis=1), highest=self.edges)
 
     def encode(self, kernels: Kernels, table: Table) -> Binned:
         binned = Binned.empty(kernels.arrays, table.n_rows, table.n_features)
@@ -95,7 +107,12 @@ def _ranges(values: np.ndarray, max_bins: int, is_whole_table: bool) -> Ranges:
         return values, values
     probes = values[np.arange(2 * max_bins) * len(values) // (2 * max_bins)]
     if (probes[1:] != probes[:-1]).all():  # no value fills a bin, so plain quantiles serve
-        starts = np.searchsorted(values, probes[::2])
+        if _has_tails(values, max_bins):
+            probes = values[_quantiles_and_tails(len(values), max_bins)]
+            starts = np.searchsorted(values, probes)
+            starts = starts[np.concatenate([[True], starts[1:] > starts[:-1]])]
+        else:
+            starts = np.searchsorted(values, probes[::2])
     else:
         starts = np.flatnonzero(np.concatenate([[True], values[1:] != values[:-1]]))
         if len(starts) <= max_bins:
@@ -105,8 +122,44 @@ def _ranges(values: np.ndarray, max_bins: int, is_whole_table: bool) -> Ranges:
                 beyond = np.nextafter(distinct[[0, -1]], [-np.inf, np.inf])
                 distinct = np.union1d(distinct, beyond)
             return distinct, distinct
-        starts = starts[balanced_groups(np.diff(starts, append=len(values)), max_bins)]
+        tails = starts[:0]
+        if _has_tails(values, max_bins):
+            tails = np.unique(np.searchsorted(values, values[_tails(len(values), max_bins)]))
+        groups = balanced_groups(np.diff(starts, append=len(values)), max_bins - len(tails))
+        starts = np.union1d(starts[groups], tails) if len(tails) else starts[groups]
     return values[starts] + 0.0, values[np.append(starts[1:], len(values)) - 1] + 0.0
+
+
+def _has_tails(values: np.ndarray, max_bins: int) -> bool:
+    """Whether the values thin out towards an end, where equal bins would hide the extremes."""
+    n_rows, at = len(values), values.item
+    if n_rows <= FEW_ROWS * max_bins:
+        return False
+    last, share = n_rows - 1, n_rows // max_bins
+    middle_width = (at(3 * last // 4) - at(last // 4)) * 2 / max_bins
+    return max(at(share) - at(0), at(last) - at(last - share)) > FLAT_WIDTHS * middle_width
+
+
+@lru_cache(maxsize=8)
+def _tails(n_rows: int, max_bins: int) -> np.ndarray:
+    """The first ranks of bins that shrink geometrically towards both ends, down to one row."""
+    for steps in range(TAIL_STEPS, 1, -1):
+        outward = [steps * n_rows // max_bins]
+        while outward[-1] > 1:
+            outward.append(outward[-1] * (steps - 1) // steps)
+        if len(outward) * TAIL_SHARE <= max_bins:
+            return np.concatenate([outward[::-1], n_rows - np.array(outward)])
+    return np.zeros(0, np.int64)
+
+
+@lru_cache(maxsize=8)
+def _quantiles_and_tails(n_rows: int, max_bins: int) -> np.ndarray:
+    tails = _tails(n_rows, max_bins)
+    if not len(tails):
+        return np.arange(max_bins) * n_rows // max_bins
+    reach, n_inner = tails[len(tails) // 2 - 1], max_bins - len(tails)
+    inner = reach + np.arange(1, n_inner) * (n_rows - 2 * reach) // n_inner
+    return np.sort(np.concatenate([[0], inner, tails]))
 
 
 def balanced_groups(weights: np.ndarray, n_groups: int) -> np.ndarray:

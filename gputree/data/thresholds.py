@@ -1,6 +1,10 @@
 """A threshold between two values."""
 
+from typing import NamedTuple
+
 import numpy as np
+
+LARGEST = 2.0**1000  # stands for infinity where differences must be finite
 
 LARGEST = np.finfo(np.float64).max
 
@@ -11,3 +15,28 @@ def midpoint(low: np.ndarray, high: np.ndarray) -> np.ndarray:
         middle = np.maximum(low / 2 + high / 2, -LARGEST)
     fallback = np.where(high > -LARGEST, np.maximum(low, -LARGEST), low)
     return np.where((low <= middle) & (middle < high), middle, fallback)
+
+
+class CodeRanges(NamedTuple):
+    """The values behind the codes of numeric features, as float64 (features, codes)."""
+
+    middle: np.ndarray  # finite
+    lowest: (
+        np.ndarray
+    )  # a threshold lies between one code's highest and another's lowest
+    highest: np.ndarray
+
+    @classmethod
+    def of(cls, lowest: np.ndarray, highest: np.ndarray) -> "CodeRanges":
+        """A feature's unused codes may hold anything."""
+        low, high = (np.fmax(np.fmin(end, LARGEST), -LARGEST) for end in (lowest, highest))
+        return cls(low + (high - low) / 2, lowest, highest)
+
+    def in_gaps(
+        self, feature: np.ndarray, low: np.ndarray, high: np.ndarray, share: np.ndarray
+    ) -> np.ndarray:
+        """The threshold `share` of the way across the gap between two codes, or NaN if none is."""
+        start, end = self.highest[feature, low], self.lowest[feature, high]
+        with np.errstate(over="ignore", invalid="ignore"):
+            threshold = start + share * (end - start)
+        return np.where(threshold < end, threshold, np.nan)
