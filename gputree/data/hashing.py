@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gputree.backends.generic.sampling import GOLDEN, mix
+from gputree.backends.generic.sampling import GOLDEN, derive, unit_interval
 
 _ALL_BITS = (1 << 64) - 1
 
@@ -15,12 +15,6 @@ def derive_one(key: int, index: int) -> int:
     return key ^ key >> 31
 
 
-def derive(keys: np.ndarray | int, index: np.ndarray | int) -> np.ndarray:
-    """The `index`-th key of the stream that each of `keys` starts, with broadcasting."""
-    steps = np.atleast_1d(np.asarray(index).astype(np.uint64)) + np.uint64(1)
-    return mix(np.asarray(keys, np.uint64) + steps * GOLDEN)
-
-
 def lots(seed: int, first_row: int, n_rows: int) -> np.ndarray:
     """A number in [0, 1) per row.
 
@@ -28,4 +22,4 @@ def lots(seed: int, first_row: int, n_rows: int) -> np.ndarray:
     very nearly its share of a small table, and of each class of a sorted one.
     """
     rows = np.arange(first_row, first_row + n_rows, dtype=np.uint64)
-    return ((rows * GOLDEN + derive(seed, 0)) >> np.uint64(11)) * 2.0**-53
+    return unit_interval(rows * GOLDEN + derive(seed, 0))

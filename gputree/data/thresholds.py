@@ -21,9 +21,7 @@ class CodeRanges(NamedTuple):
     """The values behind the codes of numeric features, as float64 (features, codes)."""
 
     middle: np.ndarray  # finite
-    lowest: (
-        np.ndarray
-    )  # a threshold lies between one code's highest and another's lowest
+    lowest: np.ndarray  # a threshold lies between one code's highest and another's lowest
     highest: np.ndarray
 
     @classmethod

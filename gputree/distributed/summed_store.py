@@ -23,6 +23,7 @@ from gputree.backends.contract.trees import GrownNodes, Policy
 from gputree.backends.generic.runs import CHUNK_CELLS, chunks
 from gputree.backends.generic.search import cuts_of_runs, joined_on_host, score_runs, winners
 from gputree.data.bins import Bins
+from gputree.data.thresholds import CodeRanges
 from gputree.rows.parts import BinnedPart, Parts
 from gputree.rows.stores.histogram_pool import HistogramPool
 from gputree.rows.stores.store import Children
@@ -125,6 +126,9 @@ class SummedStore:
 
     def close(self, nodes: np.ndarray) -> None:
         self.pool.close(nodes)
+
+    def code_ranges(self) -> CodeRanges:
+        return self.bins.code_ranges
 
     def thresholds(self, feature: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
         return self.bins.thresholds(feature, low, high)

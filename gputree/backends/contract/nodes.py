@@ -26,6 +26,7 @@ class Search(NamedTuple):
     features: np.ndarray  # int32 (nodes, tried), or (1, tried) when all nodes try the same
     bounds: np.ndarray | None = None  # float64 (nodes, 2) on leaf values, with `monotone`
     noise: np.ndarray | None = None  # float64 (nodes,), with `level_charge`; None stands for 1
+    keys: np.ndarray | None = None  # uint64 (nodes,), with `code_values`
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -36,7 +37,8 @@ class Search(NamedTuple):
         features = self.features if len(self.features) == 1 else self.features[chosen]
         bounds = None if self.bounds is None else self.bounds[chosen]
         noise = None if self.noise is None else self.noise[chosen]
-        return Search(self.totals[chosen], features, bounds, noise)
+        keys = None if self.keys is None else self.keys[chosen]
+        return Search(self.totals[chosen], features, bounds, noise, keys)
 
     def features_at(self, position: np.ndarray) -> np.ndarray:
         """The feature that each node tries at its own position."""

@@ -111,6 +111,10 @@ class ScanRules:
 
     Once a categorical feature's best cut is found, its gain drops, but not below 0, by
     `level_charge` times the node's `Search.noise`, times its levels beyond FREE_LEVELS.
+
+    With `code_values` a feature offers one cut, drawn by the node's `Search.keys`. A threshold is
+    uniform between the node's lowest and highest values. Missing values and each level take a side
+    by a coin, and the first level changes sides if all took the same.
     """
 
     criterion: Criterion
@@ -124,5 +128,6 @@ class ScanRules:
     smoothing: float = 0.0  # weight added to each level when levels are ordered by their mean
     min_level_rows: int = 1
     level_charge: float = 0.0
+    code_values: np.ndarray | None = None  # float64 (features, codes) on the host
     # Several outputs gain the mean of their own gains, each times this to make the units alike.
     output_factors: np.ndarray | None = None

@@ -15,6 +15,17 @@ def mix(keys: np.ndarray) -> np.ndarray:
     return keys ^ (keys >> np.uint64(31))
 
 
+def derive(keys: np.ndarray | int, index: np.ndarray | int) -> np.ndarray:
+    """The `index`-th key of the stream that each of `keys` starts, with broadcasting."""
+    steps = np.atleast_1d(np.asarray(index).astype(np.uint64)) + np.uint64(1)
+    return mix(np.asarray(keys, np.uint64) + steps * GOLDEN)
+
+
+def unit_interval(keys: np.ndarray) -> np.ndarray:
+    """A number in [0, 1) from each key's highest bits."""
+    return (keys >> np.uint64(11)).view(np.int64) * 2.0**-53
+
+
 def draws(arrays: Arrays, key: int, first: int, count: int, size: int) -> Array:
     """For each of `count` numbers from `first`, an int32 from 0 to `size` - 1."""
     native, chunk = arrays.native, arrays.cached_items
@@ -22,7 +33,7 @@ def draws(arrays: Arrays, key: int, first: int, count: int, size: int) -> Array:
     for start in range(0, count, chunk):
         numbers = native.arange(first + start, first + min(start + chunk, count), dtype=np.uint64)
         hashes = mix(numbers * GOLDEN + np.uint64(key))
-        share = (hashes >> np.uint64(11)).view(np.int64) * (size * 2.0**-53)
+        share = unit_interval(hashes) * size
         arrays.unwrap(out)[start : start + chunk] = share.astype(np.int32)
     return out
 

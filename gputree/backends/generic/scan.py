@@ -8,6 +8,7 @@ import numpy as np
 from gputree.backends.arrays import HOST, Array, Arrays
 from gputree.backends.contract.nodes import ABSENT, Cuts, Pairs, Runs, Search
 from gputree.backends.contract.statistics import FREE_LEVELS, MAX_SUBSET_LEVELS, NO_CUT, ScanRules
+from gputree.backends.generic.drawn import drawn_sides
 from gputree.backends.generic.gains import Side, cut_gains
 from gputree.backends.generic.quantiles import QuantileCuts
 from gputree.backends.generic.runs import chunks
@@ -50,6 +51,9 @@ class Scan:
         self.start = xp.cumulative_sum(self.size) - self.size
         self.position = arrays.arange(runs.pair.shape[0]) - xp.take(self.start, runs.pair)
         self.noise = 1.0 if search.noise is None else search.noise[pairs.node]
+        self.drawn = None
+        if rules.code_values is not None:
+            self.drawn = drawn_sides(arrays, runs, pairs, search, rules)
         self.crowded = self.rare = None  # for each run, where rare levels are kept together
         if rules.min_level_rows > 1:
             self.crowded = xp.take(self.size, runs.pair) > MAX_SUBSET_LEVELS
@@ -110,6 +114,9 @@ class Scan:
         return self.quantiles.gains(order, family.pair, n_left, family.missing_left)
 
     def _families(self) -> Iterator[Candidates]:
+        if self.drawn is not None:
+            yield self._one_each(self.drawn)
+            return
         if not self.categorical.all():
             yield self._thresholds(self._runs_of(~self.categorical))
         if not self.categorical.any():
@@ -142,6 +149,14 @@ class Scan:
             xp.take(self.runs.cells, order, axis=1), axis=1, include_initial=True
         )
         return sums[:, 1:] - xp.take(sums, self.arrays.arange(order.shape[0]) - position, axis=1)
+
+    def _one_each(self, goes_left: Array) -> Candidates:
+        xp, pair = self.arrays.xp, self.arrays.arange(self.n_pairs)
+        sums = xp.cumulative_sum(
+            xp.where(goes_left, self.runs.cells, 0), axis=1, include_initial=True
+        )
+        left = xp.take(sums, self.start + self.size, axis=1) - xp.take(sums, self.start, axis=1)
+        return Candidates(pair, xp.zeros_like(pair), left, lambda rank: goes_left)
 
     def _thresholds(self, chosen: Array) -> Candidates:
         xp, runs = self.arrays.xp, self.runs

@@ -16,6 +16,7 @@ from gputree.backends.contract.nodes import (
 from gputree.backends.contract.statistics import Layout, ScanRules
 from gputree.backends.contract.trees import GrownNodes, Policy, TreeJob
 from gputree.data.bins import Bins
+from gputree.data.thresholds import CodeRanges
 from gputree.rows.stores.histogram_pool import HistogramPool
 from gputree.rows.stores.row_index import RowIndex
 from gputree.rows.stores.store import Children
@@ -82,6 +83,9 @@ class HistStore:
 
     def spread(self, nodes: np.ndarray, centre: np.ndarray, scale: np.ndarray) -> Spread:
         return self.index.spread(nodes, centre, scale)
+
+    def code_ranges(self) -> CodeRanges:
+        return self.bins.code_ranges
 
     def thresholds(self, feature: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
         return self.bins.thresholds(feature, low, high)

@@ -21,7 +21,7 @@ class ListStore:
         self.kernels, self.table = kernels, table
         self.layout, self.n_rows = table.layout, table.table.n_rows
         self.n_features = table.table.n_features
-        self.thresholds = table.thresholds
+        self.thresholds, self.code_ranges = table.thresholds, table.code_ranges
         self.code_values, self.distinct_values = table.code_values, table.distinct_values
 
     @property

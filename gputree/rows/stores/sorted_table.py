@@ -8,7 +8,7 @@ from gputree.backends.contract.lists import Lists, Packing
 from gputree.backends.contract.nodes import ABSENT
 from gputree.backends.contract.statistics import Layout
 from gputree.data.table import Table
-from gputree.data.thresholds import midpoint
+from gputree.data.thresholds import CodeRanges, midpoint
 from gputree.rows.memory import require_memory
 
 ENTRY_BYTES = 8
@@ -65,6 +65,11 @@ class SortedTable:
     def distinct_values(self, feature: int) -> np.ndarray:
         """The known values of a numeric feature, ascending, as float64."""
         return self._on_host(self._values[int(feature), : int(self._n_distinct[feature])])
+
+    def code_ranges(self) -> CodeRanges:
+        with np.errstate(invalid="ignore"):  # past its distinct values, a row is undefined
+            values = self._on_host(self._values)
+            return CodeRanges.of(values, values)
 
     def thresholds(self, feature: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
         ends = np.concatenate([low, np.maximum(low, high)])

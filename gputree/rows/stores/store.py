@@ -10,6 +10,7 @@ from gputree.backends.contract.nodes import BestCuts, Pairs, Routing, Runs, Sear
 from gputree.backends.contract.statistics import ScanRules
 from gputree.backends.contract.trees import GrownNodes, Policy
 from gputree.data.bins import Bins
+from gputree.data.thresholds import CodeRanges
 
 
 class Children(NamedTuple):
@@ -64,6 +65,9 @@ class RowStore(NodeStore, Protocol):
 
     def grow_whole(self, policy: Policy, seed: int) -> GrownNodes | None:
         """In place of the controller, if the kernels can. Sorted lists need `begin` first."""
+
+    def code_ranges(self) -> CodeRanges:
+        """For random cuts, after `begin`."""
 
     def best_cuts(self, nodes: np.ndarray, search: Search, rules: ScanRules) -> BestCuts:
         """The best tried feature of each open node, its gain and its cut."""
