@@ -9,6 +9,8 @@ __version__ = "0.1.0"
 _HOMES = {
     "DecisionTreeClassifier": "estimators.cart",
     "DecisionTreeRegressor": "estimators.cart",
+    "ExtraTreeClassifier": "estimators.extra",
+    "ExtraTreeRegressor": "estimators.extra",
     "ID3Classifier": "estimators.multiway",
     "C45Classifier": "estimators.multiway",
     "RandomForestClassifier": "estimators.forest",

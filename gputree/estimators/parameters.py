@@ -95,7 +95,7 @@ RULES: dict[str, Rule] = {
     "random_state": whole(0, 2**64 - 1)
     | NONE
     | Rule(lambda value: isinstance(value, np.random.RandomState), "a RandomState"),
-    "splitter": one_of("best"),
+    "splitter": one_of("best", "random"),
     "tree_method": one_of("auto", "hist", "approx", "exact", "sliq", "sprint"),
     "validation_fraction": fraction("(0, 1)"),
     "verbose": whole(0) | FLAG,

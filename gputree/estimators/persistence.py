@@ -14,10 +14,14 @@ from gputree.model import file_format
 _ESTIMATORS = {
     "DecisionTreeClassifier": ("single", True),
     "DecisionTreeRegressor": ("single", False),
+    "ExtraTreeClassifier": ("single", True),
+    "ExtraTreeRegressor": ("single", False),
     "ID3Classifier": ("single", True),
     "C45Classifier": ("single", True),
     "RandomForestClassifier": ("mean", True),
     "RandomForestRegressor": ("mean", False),
+    "ExtraTreesClassifier": ("mean", True),
+    "ExtraTreesRegressor": ("mean", False),
     "GradientBoostingClassifier": ("sum", True),
     "GradientBoostingRegressor": ("sum", False),
 }

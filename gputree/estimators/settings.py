@@ -44,7 +44,9 @@ class LevelSettings(NamedTuple):
 
 
 def tree_settings(estimator: Any, source: RowSource, usual: LevelSettings) -> TreeSettings:
-    n_rows, (penalty, level_rows) = source.n_rows, usual.as_given(estimator, source)
+    n_rows, draws_cuts = source.n_rows, getattr(estimator, "splitter", None) == "random"
+    # A random cut searches no levels, so there is nothing to charge for.
+    penalty, level_rows = LevelSettings() if draws_cuts else usual.as_given(estimator, source)
     return TreeSettings(
         criterion=CRITERIA[estimator.criterion],
         max_depth=estimator.max_depth,
@@ -58,6 +60,7 @@ def tree_settings(estimator: Any, source: RowSource, usual: LevelSettings) -> Tr
         monotone=monotone_directions(estimator.monotonic_cst, source.schema, source.classes),
         min_samples_category=level_rows,
         level_charge=penalty and penalty * float(source.case_weights.max()),
+        draws_cuts=draws_cuts,
     )
 
 

@@ -1,7 +1,7 @@
 """A CART tree from settings in the user's units."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,8 +9,10 @@ import numpy as np
 from gputree.backends.contract.statistics import Criterion, ScanRules
 from gputree.backends.contract.trees import GrownNodes, Limits, Policy
 from gputree.data.fixed_point import Scales
+from gputree.data.thresholds import CodeRanges
 from gputree.growth import whole
 from gputree.growth.controller import Controller, Grown
+from gputree.growth.drawn import scatter_thresholds
 from gputree.growth.finish import Thresholds, binary_tree, pooled_codes_of
 from gputree.growth.measures import (
     CartMeasure,
@@ -42,6 +44,7 @@ class TreeSettings:
     monotone: np.ndarray | None = None
     min_samples_category: int = 1
     level_charge: float = 0.0  # `category_penalty` times the weight that counts as one case
+    draws_cuts: bool = False  # splitter="random"
 
     def feature_share(self, schema: Schema) -> float:
         return (self.max_features or len(schema.columns)) / len(schema.columns)
@@ -63,7 +66,9 @@ class TreeSettings:
             min_gain=min_gain * scales.value * scales.value,
         )
 
-    def policy(self, schema: Schema, scales: Scales, total_weight: int) -> Policy:
+    def policy(
+        self, schema: Schema, scales: Scales, total_weight: int, ranges: CodeRanges | None = None
+    ) -> Policy:
         rules = ScanRules(
             criterion=self.criterion,
             layout=scales.layout,
@@ -73,6 +78,7 @@ class TreeSettings:
             min_weight=self.min_leaf_weight(total_weight),
             min_level_rows=self.min_samples_category,
             level_charge=self.level_charge * scales.weight,
+            code_values=None if ranges is None else ranges.middle,
         )
         features = np.arange(len(schema.columns), dtype=np.int32)
         return Policy(
@@ -96,11 +102,12 @@ def grow_cart(
     on_split: Callable[[int], None] = lambda n_nodes: None,
 ) -> Grown:
     layout, totals = scales.layout, store.begin()
-    policy = settings.policy(schema, scales, int(layout.weight(totals)))
+    ranges = store.code_ranges() if settings.draws_cuts else None
+    policy = settings.policy(schema, scales, int(layout.weight(totals)), ranges)
     rules = policy.rules
     fits = whole.fits_memory(policy, int(layout.rows(totals)))
     if fits and (nodes := store.grow_whole(policy, seed)) is not None:
-        (tree,) = cart_trees(nodes, rules, schema, scales, store.thresholds)
+        (tree,) = cart_trees(nodes, rules, schema, scales, store.thresholds, ranges, [seed])
         on_split(tree.n_nodes // 2)
         return Grown(tree, np.arange(tree.n_nodes), nodes.gain)
     measure: CartMeasure = (
@@ -109,7 +116,9 @@ def grow_cart(
         else NumberMeasure(store, scales, monotone=settings.monotone is not None)
     )
     noise = measure.noise if rules.level_charge else None
-    splitter = BinarySplitter(store, schema, rules, n_tried=policy.n_tried, seed=seed, noise=noise)
+    splitter = BinarySplitter(
+        store, schema, rules, n_tried=policy.n_tried, seed=seed, noise=noise, ranges=ranges
+    )
     grown = Controller(store, splitter, measure, policy.limits, layout, on_split).grow(totals)
     if splitter.bounds is None:
         return grown
@@ -117,9 +126,15 @@ def grow_cart(
 
 
 def cart_trees(
-    nodes: GrownNodes, rules: ScanRules, schema: Schema, scales: Scales, thresholds: Thresholds
+    nodes: GrownNodes,
+    rules: ScanRules,
+    schema: Schema,
+    scales: Scales,
+    thresholds: Thresholds,
+    ranges: CodeRanges | None = None,
+    seeds: Sequence[int] = (),
 ) -> list[Tree]:
-    """The trees that a kernel set has grown whole."""
+    """The trees that a kernel set has grown whole. `ranges` and `seeds` serve random cuts."""
     monotone = rules.monotone is not None
     if scales.layout.n_classes:
         summary = class_summary(nodes.totals, scales, rules.criterion)
@@ -128,6 +143,8 @@ def cart_trees(
         summary = number_summary(nodes.totals, scales, *spread, monotone)
     pooled, children = pooled_codes_of(schema), whole.children(nodes)
     trees = binary_tree(whole.coded(nodes), summary, rules, pooled, thresholds, children)
+    if ranges is not None:
+        scatter_thresholds(trees, whole.coded(nodes), ranges, seeds, nodes.n_nodes)
     trees = _clipped(trees, nodes.bounds, scales) if monotone else trees
     return whole.separated(trees, nodes.n_nodes)
 

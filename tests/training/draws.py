@@ -24,6 +24,8 @@ CLASS_CRITERIA = {"criterion": ["gini", "entropy", "gain_ratio"]}
 ESTIMATORS = {
     "DecisionTreeClassifier": (METHODS, CLASS_CRITERIA),
     "DecisionTreeRegressor": (METHODS, {"criterion": ["squared_error"]}),
+    "ExtraTreeClassifier": (METHODS, CLASS_CRITERIA),
+    "ExtraTreeRegressor": (METHODS, {}),
     "ID3Classifier": (METHODS, {}),
     "C45Classifier": (METHODS, {"min_cases": [1, 2], "pruning": [None, "pessimistic"]}),
     "RandomForestClassifier": (BINNED, {**ROUNDS, **CLASS_CRITERIA, "bootstrap": [True, False]}),

@@ -51,7 +51,7 @@ class CpuKernels(GenericKernels):
         losses=(LossKind.SQUARED_ERROR, LossKind.QUANTILE, LossKind.LOGISTIC, LossKind.SOFTMAX),
         options=(
             *("monotone", "min_rows", "min_weight", "l1", "l2", "smoothing"),
-            *("min_level_rows", "level_charge"),
+            *("min_level_rows", "level_charge", "code_values"),
         ),
     )
     reads_in_place = True

@@ -9,6 +9,8 @@ from gputree.backends.contract.nodes import BestCuts, Search
 from gputree.backends.contract.statistics import Criterion, ScanRules
 from gputree.backends.generic.gains import Side
 from gputree.data.hashing import derive
+from gputree.data.thresholds import CodeRanges
+from gputree.growth.drawn import scatter_thresholds
 from gputree.growth.finish import CodedTree, Summary, binary_tree, pooled_codes_of
 from gputree.growth.nodes import NodeTable, Splits
 from gputree.model import Schema, Tree
@@ -31,13 +33,14 @@ class BinarySplitter:
         n_tried: int | None = None,
         seed: int = 0,
         noise: Callable[[NodeTable, np.ndarray], np.ndarray] | None = None,
+        ranges: CodeRanges | None = None,  # with `rules.code_values`
     ) -> None:
         self.store, self.rules, self.noise = store, rules, noise
         self.features = np.arange(len(schema.columns)) if features is None else features
         self.features = self.features.astype(np.int32)
         self.n_tried = min(n_tried or len(self.features), len(self.features))
         self._pooled_codes = pooled_codes_of(schema)
-        self._path = derive(seed, 0)
+        self._path, self._seed, self._ranges = derive(seed, 0), seed, ranges
         self.bounds = None if rules.monotone is None else np.array([[-np.inf, np.inf]])
 
     def choose(self, table: NodeTable, nodes: np.ndarray) -> BestCuts:
@@ -53,10 +56,13 @@ class BinarySplitter:
         return table.binary_splits(nodes)
 
     def finish(self, coded: CodedTree, summary: Summary) -> Tree:
-        return binary_tree(coded, summary, self.rules, self._pooled_codes, self.store.thresholds)
+        tree = binary_tree(coded, summary, self.rules, self._pooled_codes, self.store.thresholds)
+        if self._ranges is not None:
+            scatter_thresholds(tree, coded, self._ranges, [self._seed], np.array([tree.n_nodes]))
+        return tree
 
     def inherit(self, table: NodeTable, parents: np.ndarray, children: Children) -> None:
-        if self.n_tried < len(self.features):
+        if self.n_tried < len(self.features) or self._ranges is not None:
             self._path = with_room(self._path, table.size)
             self._path[children.nodes] = derive(self._path[parents, None], np.arange(2)).ravel()
         if self.bounds is not None and self.rules.monotone is not None:
@@ -73,7 +79,8 @@ class BinarySplitter:
     def _search(self, table: NodeTable, nodes: np.ndarray, features: np.ndarray) -> Search:
         bounds = None if self.bounds is None else self.bounds[nodes]
         noise = None if self.noise is None else self.noise(table, nodes)
-        return Search(table.totals[nodes], features, bounds, noise)
+        keys = None if self._ranges is None else self._path[nodes]
+        return Search(table.totals[nodes], features, bounds, noise, keys)
 
     def _best(self, table: NodeTable, nodes: np.ndarray, features: np.ndarray) -> BestCuts:
         return self.store.best_cuts(nodes, self._search(table, nodes, features), self.rules)

@@ -1,6 +1,6 @@
 // The runs of a node's binned features: from its histogram, or else from its rows.
 #pragma once
-#include "cuts.h"
+#include "drawn_scan.h"
 #include "histograms.h"
 
 inline int64 scan_nanoseconds(const HistData& data, const Query& query) {
@@ -126,9 +126,11 @@ inline void scan_features(const HistData& data, const Query& query, int64 first,
       finder.choose_feature(position);
       scan_histogram(data.histogram(query.slot, feature), data.bins_of(feature), finder);
     }
-  } else if (query.rows.length <= kTileRows) {
-    scan_small_node(data, query, first, end, finder);
-  } else {
+  } else if (query.rows.length > kTileRows) {
     scan_large_node(data, query, first, end, finder);
+  } else if (finder.draws_cuts() && finder.has_plain_features()) {
+    scan_drawn(data, query, first, end, finder);
+  } else {
+    scan_small_node(data, query, first, end, finder);
   }
 }

@@ -46,8 +46,9 @@ struct ScanRules : Rules {
   In<int64> monotone;
   int64 min_level_rows = 1;
   double level_charge = 0;
+  In<double> code_values;
   FIELDS(criterion, layout, categorical, monotone, min_rows, min_weight, l1, l2, smoothing,
-         min_level_rows, level_charge)
+         min_level_rows, level_charge, code_values)
 };
 
 struct Segment {
@@ -71,7 +72,8 @@ struct Search {
   In<int64> totals;
   In<int32> features;
   In<double> bounds, noise;
-  FIELDS(totals, features, bounds, noise)
+  In<uint64> keys;
+  FIELDS(totals, features, bounds, noise, keys)
 };
 
 // How the rows of one node are divided.

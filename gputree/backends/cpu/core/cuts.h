@@ -1,6 +1,6 @@
 // The best binary cut of a node, from the runs of its features. The twin of generic/scan.py.
 #pragma once
-#include "contract.h"
+#include "drawn.h"
 #include "scratch.h"
 
 // A node whose cuts are wanted.
@@ -11,6 +11,7 @@ struct Query {
   const Bounds* bounds;  // null without monotonic constraints
   std::span<const int32> features;
   double noise = 1;
+  uint64 key = 0;           // of its random cuts
   double* gains = nullptr;  // if given, each feature's best gain goes here, and no cut is kept
 };
 
@@ -64,7 +65,27 @@ class CutFinder {
   const int32* place_of_class() const { return place_.data(); }
   int64 stride() const { return stride_; }
   int64* codes() { return codes_.data(); }
-  int64* sums(int k) { return sums_.data() + k * stride_; }  // up to and including each run
+  int64* sums(int k) { return sums_.data() + k * stride_; }      // up to and including each run
+  int64* trials(int k) { return trials_.data() + k * stride_; }  // the left sides of other cuts
+  bool draws_cuts() const { return bool(rules_->code_values); }
+  DrawnCut drawn_cut(int64 feature) const { return {*rules_, query_->key, feature}; }
+
+  // Whether the cuts of all the query's features can be judged alike, by `try_one_each`.
+  bool has_plain_features() const {
+    auto categorical = [&](int32 feature) { return rules_->categorical[feature]; };
+    return !numbers_.bounded && !query_->gains &&
+           std::ranges::none_of(query_->features, categorical);
+  }
+
+  // Trial j is a cut of the feature at position `first + j`. `describe(j, cut)` gives its codes.
+  void try_one_each(int64 first, int n_features, auto describe) {
+    const double gain = judge(trials(0), n_features, gains_.data());
+    if (!improves(gain)) return;
+    const int j = int(first_with(gain));
+    choose_feature(first + j);
+    keep(gain, trials(0) + j);
+    describe(j, *best_);
+  }
 
   void choose_feature(int64 position) {
     position_ = position, feature_ = query_->features[position];
@@ -74,7 +95,11 @@ class CutFinder {
   // For all the runs of the feature, of which the last may be that of the missing values.
   void try_runs(int64 n_runs, bool has_missing) {
     if (n_runs < 2) return;
-    if (rules_->categorical[feature_]) return try_levels(n_runs, has_missing);
+    const bool categorical = rules_->categorical[feature_];
+    if (draws_cuts())
+      return categorical ? try_drawn_levels(n_runs, has_missing)
+                         : try_drawn_threshold(n_runs, has_missing);
+    if (categorical) return try_levels(n_runs, has_missing);
     if (!has_missing) return try_thresholds(n_runs - 1, nullptr);
     missing_.resize(n_stats());
     for (int k = 0; k < n_stats(); ++k) missing_[k] = totals_[k] - sums(k)[n_runs - 2];
@@ -104,7 +129,42 @@ class CutFinder {
   }
 
  private:
-  int64* trials(int k) { return trials_.data() + k * stride_; }
+  void try_drawn_threshold(int64 n_runs, bool has_missing) {
+    const int64 n_known = n_runs - has_missing, lowest = codes_[0], highest = codes_[n_known - 1];
+    const DrawnCut drawn = drawn_cut(feature_);
+    const int64* next =
+        std::upper_bound(codes(), codes() + n_known, drawn.last_left(lowest, highest));
+    const int64 cut = next - codes() - 1;
+    const bool missing_left = drawn.missing_goes_left(lowest, highest);
+    for (int k = 0; k < n_stats(); ++k)
+      *trials(k) = sums(k)[cut] + missing_left * (totals_[k] - sums(k)[n_known - 1]);
+    if (!keeps_first_trial()) return;
+    best_->low = codes_[cut], best_->high = cut + 1 < n_known ? *next : kAbsent;
+    if (has_missing) best_->missing_branch = !missing_left;
+  }
+
+  void try_drawn_levels(int64 n_runs, bool has_missing) {
+    const DrawnCut drawn = drawn_cut(feature_);
+    std::vector<int32>& left = rank_;
+    left.resize(n_runs);
+    for (int64 run = 0; run < n_runs; ++run) left[run] = drawn.level_goes_left(run);
+    left[0] ^= std::ranges::count(left, left[0]) == n_runs;
+    for (int k = 0; k < n_stats(); ++k) {
+      int64 sum = 0, before = 0;
+      for (int64 run = 0; run < n_runs; before = sums(k)[run++])
+        sum += left[run] * (sums(k)[run] - before);
+      *trials(k) = sum;
+    }
+    if (keeps_first_trial())
+      keep_levels(n_runs, has_missing, [&](int64 run) { return !left[run]; });
+  }
+
+  bool keeps_first_trial() {
+    const double gain = judge(trials(0), 1, gains_.data());
+    if (!improves(gain)) return false;
+    keep(gain, trials(0));
+    return true;
+  }
 
   void try_levels(int64 n_runs, bool has_missing) {
     for (int k = 0; k < n_stats(); ++k)  // from running sums to each level's own

@@ -137,8 +137,8 @@ class Grower {
     for (Node* node : nodes) {
       if (!node->wanted) continue;
       const auto tried = draws ? draws_[n].first(all, node->path, policy_.n_tried) : all;
-      queries[n++] = {node->rows,    node->slot, node->totals.data(),
-                      &node->bounds, tried,      noise(*node)};
+      queries[n++] = {node->rows, node->slot,   node->totals.data(), &node->bounds,
+                      tried,      noise(*node), node->path};
     }
     find_cuts(threads_, store_.rows(), policy_.rules, {queries, n}, {cuts, n});
     n = 0;

@@ -146,6 +146,23 @@ RULE void add_pair(uint64* to, const uint64* pair) {
   _mm_storeu_si128((__m128i*)to, sum);
 }
 
+// For each of eight bytes, whether it is at most its limit once its shift is added, with wrapping.
+struct WordMask {
+  Wholes first, last;
+};
+
+RULE WordMask at_most(const uint8* bytes, const uint8* shifts, const uint8* limits) {
+  auto eight = [](const uint8* from) { return _mm_loadl_epi64((const __m128i*)from); };
+  const __m128i shifted = _mm_add_epi8(eight(bytes), eight(shifts));
+  const __m128i mask = _mm_cmpeq_epi8(_mm_min_epu8(shifted, eight(limits)), shifted);
+  return {_mm256_cvtepi8_epi64(mask), _mm256_cvtepi8_epi64(_mm_srli_si128(mask, 4))};
+}
+
+RULE void add_where(int64* sums, const WordMask& mask, int64 amount) {
+  _mm256_storeu_si256((__m256i*)sums, (load(sums) + (mask.first & amount)).lanes);
+  _mm256_storeu_si256((__m256i*)sums + 1, (load(sums + 4) + (mask.last & amount)).lanes);
+}
+
 #else
 
 constexpr int kLanes = 1;
@@ -181,6 +198,20 @@ RULE uint64 top_bits(const uint8* bytes) {
 RULE void add_pair(uint64* to, const uint64* pair) {
   const uint64 sums[] = {to[0] + pair[0], to[1] + pair[1]};
   std::memcpy(to, sums, sizeof sums);
+}
+
+struct WordMask {
+  int64 each[8];
+};
+
+RULE WordMask at_most(const uint8* bytes, const uint8* shifts, const uint8* limits) {
+  WordMask mask;
+  for (int j = 0; j < 8; ++j) mask.each[j] = -int64(uint8(bytes[j] + shifts[j]) <= limits[j]);
+  return mask;
+}
+
+RULE void add_where(int64* sums, const WordMask& mask, int64 amount) {
+  for (int j = 0; j < 8; ++j) sums[j] += mask.each[j] & amount;
 }
 
 #endif

@@ -120,8 +120,9 @@ inline void scan_features(const Lists& lists, const Query& query, int64 first, i
     if (entries.empty() || packing.code(entries.front()) == packing.code(entries.back())) continue;
     const bool has_missing = !is_known(entries.back());
     finder.choose_feature(position);
-    if (lists.n_levels[feature]) {
-      const int64 most_runs = std::min(lists.n_levels[feature] + 1, query.rows.length);
+    if (const int64 n_levels = lists.n_levels[feature]; n_levels || finder.draws_cuts()) {
+      const int64 most_runs =
+          n_levels ? std::min(n_levels + 1, query.rows.length) : query.rows.length;
       finder.make_room(most_runs);
       reader.begin(entries);
       finder.try_runs(reader.read(most_runs), has_missing);

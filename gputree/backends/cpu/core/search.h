@@ -73,6 +73,7 @@ CutColumns search_nodes(Threads threads, const Rows& rows, Segments segments, In
                      search.bounds ? &bounds[node] : nullptr,
                      {features, size_t(n_tried)},
                      search.noise ? search.noise[node] : 1.0,
+                     search.keys ? search.keys[node] : 0,
                      gains ? gains.row(node) : nullptr};
     cuts[node].feature = features[0];
   }
