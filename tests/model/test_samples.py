@@ -4,6 +4,7 @@ Never rewrite a sample or its answers. A new version of the format adds samples 
 """
 
 import json
+import pickle
 from pathlib import Path
 
 import numpy as np
@@ -17,18 +18,32 @@ FOLDER = Path(__file__).parent
 SAMPLES = sorted((FOLDER / "samples").glob("*.json"))
 
 
+def frame_of_version_1(rows):
+    return pd.DataFrame(rows).astype({"size": float, "open": "boolean", "day": "datetime64[s]"})
+
+
+def frame_of_version_2(rows):
+    return pd.DataFrame(rows).assign(
+        grade=pd.Categorical(rows["grade"], ["low", "mid", "high", "top"], ordered=True),
+        wait=pd.to_timedelta(rows["wait"], "s"),
+        clock=pd.to_datetime(rows["clock"], format="%H:%M").time,
+        day=pd.Categorical(pd.to_datetime(rows["day"])),
+    )
+
+
 @pytest.fixture(scope="module")
 def stored():
-    return json.loads((FOLDER / "sample_answers.json").read_text())
-
-
-def frame(rows):
-    return pd.DataFrame(rows).astype({"size": float, "open": "boolean", "day": "datetime64[s]"})
+    """For each sample, a table and the answers for it."""
+    found = {}
+    for name, frame in (("", frame_of_version_1), ("_v2", frame_of_version_2)):
+        kept = json.loads((FOLDER / f"sample_answers{name}.json").read_text())
+        found |= {file: (frame(kept["rows"]), each) for file, each in kept["answers"].items()}
+    return found
 
 
 @pytest.mark.parametrize("path", SAMPLES, ids=lambda path: path.stem)
 def test_a_sample_predicts_as_it_did(path, stored):
-    model, X, answers = gputree.load(path), frame(stored["rows"]), stored["answers"][path.name]
+    model, (X, answers) = gputree.load(path), stored[path.name]
     assert type(model).__name__ == answers["estimator"]
     assert model.predict(X).tolist() == answers["predict"]
     if "predict_proba" in answers:
@@ -36,5 +51,12 @@ def test_a_sample_predicts_as_it_did(path, stored):
 
 
 def test_every_estimator_has_a_sample(stored):
-    sampled = {stored["answers"][path.name]["estimator"] for path in SAMPLES}
+    sampled = {stored[path.name][1]["estimator"] for path in SAMPLES}
     assert sampled == {name for name in gputree.__all__ if name[0].isupper()}
+
+
+def test_a_pickle_that_lacks_newer_parameters_gets_their_defaults():
+    model = gputree.DecisionTreeClassifier(max_depth=1).fit([[0], [1]], [0, 1])
+    expected = model.get_params()
+    del model.criterion
+    assert pickle.loads(pickle.dumps(model)).get_params() == expected
