@@ -28,8 +28,8 @@ class Extent(NamedTuple):
     lowest: float = math.inf  # of a numeric target
     highest: float = -math.inf
     n_offsets: int = 0  # of each row
-    lowest_offset: float = 0.0  # this and the next take in 0
-    highest_offset: float = 0.0
+    lowest_offset: float = math.inf
+    highest_offset: float = -math.inf
     aim: Aim = MEAN
     outputs: tuple[tuple[int, float, float], ...] = ()  # of several: classes, lowest and highest
 
@@ -46,9 +46,12 @@ class Extent(NamedTuple):
         return extent._replace(lowest=float(numbers.min()), highest=float(numbers.max()))
 
     def with_offsets(self, offset: Array) -> "Extent":
-        lowest, highest = float(offset.min(initial=0.0)), float(offset.max(initial=0.0))
-        n_offsets = offset.shape[1] if self.n_rows else 0
-        return self._replace(n_offsets=n_offsets, lowest_offset=lowest, highest_offset=highest)
+        if not self.n_rows:
+            return self
+        lowest, highest = float(offset.min()), float(offset.max())
+        return self._replace(
+            n_offsets=offset.shape[1], lowest_offset=lowest, highest_offset=highest
+        )
 
     def merged(self, other: "Extent") -> "Extent":
         if self.n_rows and other.n_rows and self.n_offsets != other.n_offsets:

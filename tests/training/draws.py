@@ -19,6 +19,8 @@ METHODS = [*BINNED, "sliq", "sprint"]
 ROUNDS = {"n_estimators": [2]}
 LEAVES = {**ROUNDS, "min_samples_leaf": [1, 1, 3], "max_leaf_nodes": [3, 6]}
 CLASS_CRITERIA = {"criterion": ["gini", "entropy", "gain_ratio"]}
+LOG_LOSSES = ["poisson", "gamma", "tweedie"]
+LOSSES = ["squared_error", "squared_error", "absolute_error", "quantile", "huber", *LOG_LOSSES]
 
 # Each estimator's tree methods, and the parameters for which a value is always drawn.
 ESTIMATORS = {
@@ -33,7 +35,7 @@ ESTIMATORS = {
     "GradientBoostingClassifier": (BINNED, LEAVES),
     "GradientBoostingRegressor": (
         BINNED,
-        {**LEAVES, "loss": ["squared_error", "squared_error", "absolute_error", "quantile"]},
+        {**LEAVES, "loss": LOSSES, "huber_delta": [0.5, 2.0]},
     ),
 }
 # Each is drawn now and then, for every estimator that takes it.
@@ -44,6 +46,7 @@ OPTIONS = {
     "ccp_alpha": [0.01, 0.1],
     "class_weight": ["balanced"],
     "colsample_bytree": [0.5],
+    "interaction_cst": ["no_interactions", "pairwise", [[0, 1], [1, 2]]],
     "l1_regularization": [0.5, 1.0],
     "l2_regularization": [1.0],
     "learning_rate": [0.5, 1.0],
@@ -63,10 +66,11 @@ OPTIONS = {
     "purity_threshold": [0.75],
     "subsample": [0.5],
     "subtree_raising": [False],
+    "tweedie_variance_power": [1.2],
 }
 OPTION_RATE = 0.15
 # Words of the errors that refuse a combination of options, after which another is drawn.
-REFUSALS = ("not supported with", "needs a classifier", "not 'auto'")
+REFUSALS = ("not supported with", "needs a classifier", "not 'auto'", "only zeros")
 CATEGORICAL = [2, 3]
 SIZES = [2, 4, 12, 12, 24, 24, 36, 48, 60, 96]
 
@@ -143,7 +147,8 @@ def draw_fit(name, method, seed):
         drawn = {key: pick(random, values) for key, values in (always | sometimes).items()}
         fixed = {"tree_method": method, "categorical_features": CATEGORICAL, "random_state": seed}
         validates = drawn.get("pruning") in ("reduced_error", "cost_complexity")
-        fit = Fit(kind(**fixed, **drawn), X, y, weight, validation if validates else {})
+        target = np.abs(y) + (drawn["loss"] == "gamma") if drawn.get("loss") in LOG_LOSSES else y
+        fit = Fit(kind(**fixed, **drawn), X, target, weight, validation if validates else {})
         try:
             return fit, fit.run(kernels="generic", device="cpu")
         except ValueError as error:

@@ -109,7 +109,7 @@ def check_boosting(model, reached, y, weight, options):
     scores, scale = np.tile(model.baseline, (len(y), 1)), np.abs(y).max() or 1
     for index, (tree, shares) in enumerate(zip(model.trees, reached, strict=True)):
         if index % n_scores == 0:
-            residual, hessian = derivatives(model, scores, y)
+            residual, hessian = derivatives(model, scores, y, options)
         score, leaves = index % n_scores, shares[tree.is_leaf]
         assert_array_equal(tree.n_rows, shares.sum(axis=1))
         assert_allclose(tree.weight, shares @ (weight * hessian[:, score]), 1e-6, 1e-6)
@@ -124,14 +124,23 @@ def check_boosting(model, reached, y, weight, options):
             pull = leaves @ (weight * residual[:, score])
             pull = np.sign(pull) * np.maximum(np.abs(pull) - options["l1_regularization"], 0)
             curvature = tree.weight[tree.is_leaf] + options["l2_regularization"]
-            assert_allclose(steps * curvature, rate * pull, 1e-6, 1e-6 * scale)
+            wanted = rate * np.abs(pull)
+            if model.classes is not None or model.link:
+                wanted = np.minimum(wanted, curvature * np.log1p(2 * np.abs(pull) / curvature))
+            assert_allclose(steps * curvature, np.sign(pull) * wanted, 1e-6, 1e-6 * scale)
         scores[:, score] += steps @ leaves
 
 
-def derivatives(model, scores, y):
+def derivatives(model, scores, y, options):
     """The negative gradient and the hessian, each (rows, scores)."""
+    if model.link:
+        power = {"poisson": 1, "gamma": 2}.get(options["loss"], options["tweedie_variance_power"])
+        y, mean = y[:, None], np.exp(scores)
+        hessian = ((power - 1) * y + (2 - power) * mean) * mean ** (1 - power)
+        return (y - mean) * mean ** (1 - power), hessian * np.exp(0.7 * (power == 1))
     if model.classes is None:
-        return y[:, None] - scores, np.ones_like(scores)
+        limit = options["huber_delta"] if options["loss"] == "huber" else np.inf
+        return (y[:, None] - scores).clip(-limit, limit), np.ones_like(scores)
     n_scores = scores.shape[1]
     if n_scores == 1:
         chance = expit(scores)

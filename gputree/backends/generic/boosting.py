@@ -17,7 +17,7 @@ LOWEST_POWER = -700.0  # its exponential is still a normal number
 
 
 def exp(arrays: Arrays, x: Array) -> Array:
-    """For x <= 0, from basic arithmetic, as libraries differ in the last bit."""
+    """For x <= 700, from basic arithmetic, as libraries differ in the last bit."""
     xp = arrays.xp
     x = xp.maximum(x, LOWEST_POWER)
     twos = xp.round(x * LOG2_E)
@@ -67,13 +67,24 @@ def gradients(
     log_sum: Array | None,
     amounts: Array,
 ) -> None:
-    xp = arrays.xp
     pull, hessian = _derivatives(arrays, rule, y, score, log_sum)
     if weight is not None:
         pull, hessian = pull * weight, hessian * weight
-    amounts[:, 0] = xp.astype(xp.round(pull * rule.gradient_scale), xp.int64)
+    write_amounts(arrays, pull, hessian, rule.gradient_scale, rule.hessian_scale, amounts)
+
+
+def write_amounts(
+    arrays: Arrays,
+    pull: Array,
+    hessian: Array,
+    pull_scale: float,
+    hessian_scale: float,
+    amounts: Array,
+) -> None:
+    xp = arrays.xp
+    amounts[:, 0] = xp.astype(xp.round(pull * pull_scale), xp.int64)
     if amounts.shape[1] == 2:
-        whole = xp.maximum(xp.round(hessian * rule.hessian_scale), 1.0)  # no row is weightless
+        whole = xp.maximum(xp.round(hessian * hessian_scale), 1.0)  # no row is weightless
         amounts[:, 1] = xp.astype(whole, xp.int64)
 
 

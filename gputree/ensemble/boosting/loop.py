@@ -3,19 +3,22 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
 from gputree.backends.contract.boosting import LossKind
-from gputree.data.fixed_point import SUM_BITS, scale_below
+from gputree.data.fixed_point import SUM_BITS
 from gputree.data.hashing import derive_one
 from gputree.data.sketch_bins import bins_from_sketches, merge_columns
 from gputree.ensemble import sampling
-from gputree.ensemble.boosting.losses import Interval, Loss, Precision, weight_bound
+from gputree.ensemble.boosting.baseline import find_baseline
+from gputree.ensemble.boosting.float_losses import FloatLoss, Huber, Tweedie
+from gputree.ensemble.boosting.losses import Interval, Loss, Precision
+from gputree.ensemble.boosting.monitor import Monitor, Round, Watch
 from gputree.ensemble.boosting.newton_tree import Cells, NewtonGrower, NewtonSettings
 from gputree.ensemble.boosting.quantiles import residual_quantiles
-from gputree.ensemble.boosting.state import TrainingState, ValidationState, start_scores
+from gputree.ensemble.boosting.state import TrainingState, start_scores
+from gputree.ensemble.boosting.steps import bounded_steps
 from gputree.model import Model, Tree
 from gputree.rows.parts import summed
 from gputree.rows.source import RowSource
@@ -30,18 +33,12 @@ class BoostingSettings:
 
     loss: Loss
     tree: NewtonSettings
+    watch: Watch
     n_estimators: int
     learning_rate: float
     subsample: float
-    n_iter_no_change: int | None
-    tol: float
     tree_method: str
     max_bins: int
-
-
-class Boosted(NamedTuple):
-    model: Model
-    validation_loss: np.ndarray  # after each round that ran; empty without validation rows
 
 
 def boost(
@@ -50,90 +47,132 @@ def boost(
     settings: BoostingSettings,
     seed: int,
     on_round: Callable[[int], None],
-) -> Boosted:
-    """With `n_iter_no_change`, the model ends at the last round that improved the loss."""
-    booster = _Booster(source, settings)
-    monitor = None if validation is None else _Monitor(validation, settings, booster.baseline)
+    earlier: Model | None = None,
+) -> tuple[Model, list[Round]]:
+    """The model and, with validation rows or a callback, the history.
+
+    With `n_iter_no_change`, the model ends at the last round that improved the score. After an
+    `earlier` model, whose scores must be in the rows' offsets, it holds only the new trees.
+    """
+    booster, watch, monitor = _Booster(source, settings, earlier), settings.watch, None
+    if validation is not None or watch.callback is not None:
+        loss, training = booster.loss_of_round(), (source, booster.parts)
+        monitor = Monitor(watch, loss, training, validation, booster.baseline, booster.n_rounds)
     rounds: list[list[Tree]] = []
-    while len(rounds) < settings.n_estimators and not (monitor and monitor.has_stalled):
-        rounds.append(booster.grow_round(derive_one(seed, len(rounds))))
+    while booster.n_rounds < settings.n_estimators and not (monitor and monitor.is_done):
+        rounds.append(booster.grow_round(derive_one(seed, booster.n_rounds)))
         if monitor:
-            monitor.add_round(rounds[-1], booster.reach)
+            monitor.add_round(rounds[-1])
         on_round(1)
-    if monitor and settings.n_iter_no_change:
-        del rounds[monitor.best_round + 1 :]
+    if monitor and watch.n_iter_no_change:
+        del rounds[monitor.best :]
     trees = tuple(tree for trees in rounds for tree in trees)
     model = Model(source.schema, trees, source.classes, "sum", booster.baseline, source.target)
-    return Boosted(model, np.array(monitor.losses if monitor else []))
+    if isinstance(settings.loss, Tweedie):
+        model = replace(model, link="log")
+    return model, monitor.history if monitor else []
 
 
 class _Booster:
-    def __init__(self, source: RowSource, settings: BoostingSettings) -> None:
+    def __init__(
+        self, source: RowSource, settings: BoostingSettings, earlier: Model | None
+    ) -> None:
         self.source, self.settings, self.loss = source, settings, settings.loss
-        self.layout = self.loss.layout(source.scales)
+        self.layout, n_scores = self.loss.layout(source.scales), self.loss.n_scores
         feature_share = settings.tree.node_features / len(source.schema.columns)
         kind = partial(TrainingState, layout=self.layout)
         self.parts, self.store = source.binned_parts(
             kind, self.layout, settings.max_bins, feature_share
         )
         self.grower = NewtonGrower(self.store, source.schema, self.layout, settings.tree)
-        self.baseline = self._baseline()
+        self.baseline = (
+            np.zeros(n_scores) if earlier else find_baseline(source, self.parts, self.loss)
+        )
         self.parts.map(start_scores, self.baseline)
         # Bounds on the score of any row at all, which spare looking at the rows for a scale.
-        self.reach = Interval(float(self.baseline.min()), float(self.baseline.max()))
-        self._has_sketched = False
-        self._n_rounds, self._noise = 0, [0.0] * self.loss.n_scores
+        self.reach, self.n_rounds = Interval.at_start(self.baseline, source.extent), 0
+        if earlier:
+            self._catch_up(earlier)
+        self._has_sketched, self._scores_are_logs = False, self.loss.scores_are_logs
+        self._noise: dict[int, float] = {}
 
     def grow_round(self, seed: int) -> list[Tree]:
         """One tree for each score."""
-        row_key, *tree_keys = sampling.keys(seed, 1 + self.loss.n_scores)
+        source, loss = self.source, self.loss_of_round()
+        row_key, *tree_keys = sampling.keys(seed, 1 + loss.n_scores)
         if self.settings.subsample < 1:
             self.parts.map(TrainingState.draw, row_key, self.settings.subsample)
-        precision = self.loss.precision(self.source.scales, self.source.n_rows, self.reach)
-        trees = [self._grow(score, precision, key) for score, key in enumerate(tree_keys)]
-        steps = np.concatenate([tree.value[tree.is_leaf, 0] for tree in trees])
-        lowest, highest = self.reach
-        self.reach = Interval(lowest + float(steps.min()), highest + float(steps.max()))
-        self._n_rounds += 1
+        if isinstance(loss, FloatLoss):
+            precisions = self._find_derivatives(loss)
+        else:
+            precisions = [loss.precision(source.scales, source.n_rows, self.reach)] * loss.n_scores
+        trees = list(map(self._grow, range(loss.n_scores), precisions, tree_keys))
+        self._count_round(trees)
         return trees
 
-    def _baseline(self) -> np.ndarray:
-        scales = self.source.scales
-        if self.loss.kind != LossKind.QUANTILE:
-            return self.loss.mean_baseline(scales, summed(self.parts, TrainingState.totals, scales))
-        self.parts.map(start_scores, np.zeros(1))
-        largest = Interval(0.0, 0.0).farthest_from(scales)
-        return residual_quantiles(self.parts, None, scales, self.loss.quantile, largest)
+    def loss_of_round(self) -> Loss:
+        loss, scales = self.loss, self.source.scales
+        if not isinstance(loss, Huber) or loss.delta is not None:
+            return loss
+        largest = self.reach.farthest_from(scales)
+        delta = residual_quantiles(self.parts, None, scales, loss.quantile, largest, absolute=True)
+        return replace(loss, delta=delta.item())
+
+    def _count_round(self, trees: list[Tree]) -> None:
+        steps = np.concatenate([tree.value[tree.is_leaf, 0] for tree in trees])
+        self.reach, self.n_rounds = self.reach.widened(steps), self.n_rounds + 1
+
+    def _catch_up(self, earlier: Model) -> None:
+        """Take the reach that one long fit would have, so that the scales are the same."""
+        of_rows, n_scores = self.reach, earlier.n_outputs
+        self.reach = Interval(0.0, 0.0).widened(earlier.baseline)
+        for first in range(0, len(earlier.trees), n_scores):
+            self._count_round(list(earlier.trees[first : first + n_scores]))
+        ends = *self.reach, *of_rows
+        self.reach = Interval(min(ends), max(ends))
+
+    def _find_derivatives(self, loss: FloatLoss) -> list[Precision]:
+        largest = np.max(self.parts.map(TrainingState.find_derivatives, loss), axis=0)
+        if not np.isfinite(largest).all():
+            raise self._diverged()
+        if not (self.n_rounds or largest[:, 1].any()):
+            raise ValueError("the loss gives no row a hessian above 0, so no step can be found")
+        return [loss.measured_precision(self.source.n_rows, *own) for own in largest.tolist()]
 
     def _grow(self, score: int, precision: Precision, seed: int) -> Tree:
         parts, settings, schema = self.parts, self.settings, self.source.schema
-        parts.map(
-            TrainingState.load_gradients, self.loss.rule(score, precision), precision.hessian_bits
-        )
-        # The hessians of a regression never change.
-        if settings.tree_method == "approx" and (self.loss.classifies or not self._has_sketched):
+        if self.loss.kind is None:
+            parts.map(TrainingState.load_derivatives, score, precision)
+        else:
+            rule = self.loss.rule(score, precision)
+            parts.map(TrainingState.load_gradients, rule, precision.hessian_bits)
+        if settings.tree_method == "approx" and (self._scores_are_logs or not self._has_sketched):
             max_bins, self._has_sketched = settings.max_bins, True
             sketches = merge_columns(parts.map(TrainingState.sketch, max_bins), max_bins)
             self.store.bins = bins_from_sketches(schema, sketches, max_bins)
             parts.map(TrainingState.rebin, self.store.bins)
         if settings.tree.category_penalty:
             self._measure_noise(score, precision)
-        tree, cells = self.grower.grow(precision, seed, self._noise[score])
+        tree, cells = self.grower.grow(precision, seed, self._noise.get(score, 0.0))
         steps = self._quantiles(tree, cells) if self.loss.kind == LossKind.QUANTILE else tree.value
-        largest = float(np.abs(steps).max()) * settings.learning_rate
-        if not max(-self.reach.lowest, self.reach.highest) + largest < MAX_SCORE:
-            raise ValueError(
-                f"boosting diverged: the scores are growing past {MAX_SCORE} and would become "
-                f"non-finite. Lower learning_rate (now {settings.learning_rate}), or raise "
-                "l2_regularization or min_child_weight"
-            )
-        tree = replace(tree, value=steps * settings.learning_rate)
+        largest, rate = float(np.abs(steps).max()), settings.learning_rate
+        if not max(-self.reach.lowest, self.reach.highest) + largest * rate < MAX_SCORE:
+            raise self._diverged()
+        steps = bounded_steps(steps, largest, rate) if self._scores_are_logs else steps * rate
+        tree = replace(tree, value=steps)
         parts.map(TrainingState.add_tree, score, tree, cells)
         return tree
 
+    def _diverged(self) -> ValueError:
+        return ValueError(
+            "boosting diverged: the scores are growing without limit and would become "
+            f"non-finite. Lower learning_rate (now {self.settings.learning_rate}), or raise "
+            "l2_regularization or min_child_weight"
+        )
+
     def _measure_noise(self, score: int, precision: Precision) -> None:
         """The squared gradients over the hessians. For classes it falls only by overfitting."""
-        if self._n_rounds and (self.loss.classifies or self._n_rounds % NOISE_ROUNDS):
+        if score in self._noise and (self.loss.classifies or self.n_rounds % NOISE_ROUNDS):
             return
         bits = SUM_BITS - self.source.n_rows.bit_length()
         scale = 2.0 ** (bits // 2 - precision.gradient_bits)
@@ -148,28 +187,3 @@ class _Booster:
         leaves = residual_quantiles(self.parts, cells, scales, self.loss.quantile, largest)
         means = tree.subtree_sums(leaves * tree.weight) / np.where(tree.weight > 0, tree.weight, 1)
         return np.where(tree.is_leaf, leaves, means)[:, None]
-
-
-class _Monitor:
-    """The loss on the validation rows."""
-
-    def __init__(self, rows: RowSource, settings: BoostingSettings, baseline: np.ndarray) -> None:
-        self.rows, self.settings = rows, settings
-        self.parts = rows.float_parts(ValidationState)
-        self.parts.map(start_scores, baseline)
-        self.losses: list[float] = []
-        self.best_round = 0
-
-    @property
-    def has_stalled(self) -> bool:
-        return len(self.losses) - 1 - self.best_round == self.settings.n_iter_no_change
-
-    def add_round(self, trees: list[Tree], reach: Interval) -> None:
-        self.parts.map(ValidationState.add_round, trees)
-        loss, scales = self.settings.loss, self.rows.scales
-        weight_scale = scale_below(weight_bound(scales), SUM_BITS - self.rows.n_rows.bit_length())
-        loss_scale = scale_below(loss.bound(scales, reach), 0)
-        sums = summed(self.parts, ValidationState.loss_sums, loss, weight_scale, loss_scale)
-        self.losses.append(float(sums[0] / sums[1] / loss_scale))
-        if self.losses[-1] < self.losses[self.best_round] - self.settings.tol:
-            self.best_round = len(self.losses) - 1

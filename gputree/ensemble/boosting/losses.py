@@ -11,7 +11,7 @@ from gputree.backends.contract.boosting import GradientRule, LossKind
 from gputree.backends.contract.kernels import Kernels
 from gputree.backends.contract.statistics import Layout
 from gputree.backends.generic.gains import LN2, log2
-from gputree.data.fixed_point import MAX_WEIGHT_BITS, SUM_BITS, Scales, scale_below
+from gputree.data.fixed_point import MAX_WEIGHT_BITS, SUM_BITS, Extent, Scales, scale_below
 
 # For derivatives that cannot pass 1. A GPU adds such small integers with one atomic operation.
 BOUNDED_BITS = 28
@@ -21,6 +21,16 @@ RAREST_SHARE = 2.0**-50  # stands for a class without rows
 class Interval(NamedTuple):
     lowest: float
     highest: float
+
+    @classmethod
+    def at_start(cls, baseline: np.ndarray, extent: Extent) -> "Interval":
+        """Of the scores before any tree."""
+        offsets = cls(extent.lowest_offset, extent.highest_offset)
+        return (offsets if extent.n_offsets else cls(0.0, 0.0)).widened(baseline)
+
+    def widened(self, steps: np.ndarray) -> "Interval":
+        """Once any of `steps` is added."""
+        return Interval(self.lowest + float(steps.min()), self.highest + float(steps.max()))
 
     def farthest_from(self, scales: Scales) -> float:
         """A bound on the distance from a score in this interval to a numeric target."""
@@ -38,7 +48,7 @@ class Precision(NamedTuple):
 
 @dataclass(frozen=True)
 class Loss:
-    kind: LossKind
+    kind: LossKind | None  # None if the gradient kernels do not know it
     n_scores: int = 1
     quantile: float = 0.5
 
@@ -49,6 +59,11 @@ class Loss:
     @property
     def classifies(self) -> bool:
         return self.kind in (LossKind.LOGISTIC, LossKind.SOFTMAX)
+
+    @property
+    def scores_are_logs(self) -> bool:
+        """Or log odds. Hessians then change with the scores, and steps need a bound."""
+        return self.classifies
 
     def layout(self, scales: Scales) -> Layout:
         """Where every hessian is 1, the count of rows serves as their sum."""
@@ -76,6 +91,7 @@ class Loss:
         return Precision(gradient, scale_below(heaviest / 2, hessian_bits), hessian_bits + 1, bits)
 
     def rule(self, score: int, precision: Precision) -> GradientRule:
+        assert self.kind is not None
         label, hessian = 1, precision.hessian
         if self.kind == LossKind.SOFTMAX:  # Friedman's factor, as one of the scores is redundant
             label, hessian = score, hessian * (self.n_scores / (self.n_scores - 1))
@@ -93,13 +109,6 @@ class Loss:
         if self.kind == LossKind.QUANTILE:
             return xp.maximum(residual * self.quantile, residual * (self.quantile - 1.0))
         return residual * residual
-
-    def bound(self, scales: Scales, scores: Interval) -> float:
-        """No result of `per_row` is larger."""
-        if self.classifies:
-            return max(scores.highest, 0.0) - min(scores.lowest, 0.0) + self.n_scores
-        distance = scores.farthest_from(scales)
-        return distance if self.kind == LossKind.QUANTILE else distance * distance
 
 
 def weight_bound(scales: Scales) -> float:

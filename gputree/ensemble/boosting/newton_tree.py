@@ -13,6 +13,7 @@ from gputree.backends.contract.trees import Limits, Policy
 from gputree.backends.generic.gains import Side
 from gputree.data.fixed_point import SUM_BITS
 from gputree.ensemble import sampling
+from gputree.ensemble.boosting.interactions import Interactions, first_allowed
 from gputree.ensemble.boosting.losses import Precision
 from gputree.growth import whole
 from gputree.growth.controller import Controller
@@ -43,6 +44,7 @@ class NewtonSettings:
     tree_features: int
     node_features: int
     monotone: np.ndarray | None
+    interactions: Interactions | None
 
 
 class Cells(NamedTuple):
@@ -70,7 +72,8 @@ class NewtonGrower:
         store, (column_key, node_key) = self.store, sampling.keys(seed, 2)
         policy = self._policy(precision, column_key, noise)
         rules, limits, features, n_tried = policy[:4]
-        if (nodes := store.grow_whole(policy, node_key)) is not None:
+        interactions = self.settings.interactions
+        if interactions is None and (nodes := store.grow_whole(policy, node_key)) is not None:
             bounds = None if rules.monotone is None else nodes.bounds
             summary = _summary(nodes.totals, bounds, rules, precision)
             coded = whole.coded(nodes)
@@ -80,6 +83,7 @@ class NewtonGrower:
         splitter = _GainfulSplitter(
             store, self.schema, rules, features=features, n_tried=n_tried, seed=node_key
         )
+        splitter.interactions = interactions
         measure = _NewtonMeasure(splitter, precision)
         controller = Controller(store, splitter, measure, limits, self.layout)
         grown = controller.grow(store.begin())
@@ -116,8 +120,16 @@ class NewtonGrower:
 class _GainfulSplitter(BinarySplitter):
     """Unlike CART, boosting makes no split that gains nothing."""
 
+    interactions: Interactions | None = None
+
     def choose(self, table: NodeTable, nodes: np.ndarray) -> BestCuts:
-        best = super().choose(table, nodes)
+        if self.interactions is None:
+            best = super().choose(table, nodes)
+        else:
+            draws = self.n_tried < len(self.features)
+            candidates = self._drawn(nodes) if draws else np.tile(self.features, (len(nodes), 1))
+            allowed = self.interactions.allowed(table, nodes)
+            best = self._best(table, nodes, first_allowed(candidates, allowed, self.n_tried))
         totals = table.totals[nodes].astype(np.float64)
         noise = ROUNDING * totals[:, 0] * totals[:, 0] / (totals[:, 1] + self.rules.l2)
         return best._replace(gain=np.where(best.gain > noise, best.gain, NO_CUT))

@@ -18,16 +18,21 @@ COUNTER_BITS = 20  # the counters of one pass, unless there are more groups than
 
 
 def residual_quantiles(
-    parts: Parts, cells: Cells | None, scales: Scales, quantile: float, largest: float
+    parts: Parts,
+    cells: Cells | None,
+    scales: Scales,
+    quantile: float,
+    largest: float,
+    absolute: bool = False,
 ) -> np.ndarray:
     """For each group, the lowest residual with at least that share of the weight on or below it.
 
     The groups are the values of `cells.leaf`, or else all rows are one. A group without rows gets
-    0. No residual is farther from 0 than `largest`.
+    0. No residual is farther from 0 than `largest`. With `absolute`, residuals lose their sign.
     """
     n_groups = 1 if cells is None else int(cells.leaf.max()) + 1
     scale, zero = scale_below(largest, RESIDUAL_BITS), 1 << (KEY_BITS - 1)
-    parts.map(TrainingState.key_residuals, cells, scales, scale, zero)
+    parts.map(TrainingState.key_residuals, cells, scales, scale, zero, absolute)
     groups, shift = np.arange(n_groups), KEY_BITS
     found = np.zeros(n_groups, np.int64)
     while shift:

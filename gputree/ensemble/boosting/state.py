@@ -9,12 +9,14 @@ from gputree.backends.arrays import Array
 from gputree.backends.contract.boosting import GradientRule, LossKind
 from gputree.backends.contract.packed import pack
 from gputree.backends.contract.statistics import Layout, Targets
+from gputree.backends.generic.boosting import write_amounts
 from gputree.backends.generic.runs import expand
 from gputree.data.fixed_point import Scales
 from gputree.data.sketch import Sketch
 from gputree.data.sketch_bins import sketch_columns
 from gputree.ensemble import sampling
-from gputree.ensemble.boosting.losses import Loss
+from gputree.ensemble.boosting.float_losses import CustomLoss, FloatLoss
+from gputree.ensemble.boosting.losses import Precision
 from gputree.ensemble.boosting.newton_tree import Cells
 from gputree.ensemble.boosting.routing import leaf_segments
 from gputree.model import Tree
@@ -29,6 +31,8 @@ def start_scores(part: "TrainingState | ValidationState", baseline: np.ndarray) 
     require_memory(arrays, 8 * len(baseline) * part.n_rows, work, advice)
     part.scores = arrays.empty((len(baseline), part.n_rows), arrays.xp.float64)
     part.scores[...] = arrays.put(baseline[:, None])
+    if part.offset is not None:
+        part.scores += part.offset.T
 
 
 class ValidationState(FloatPart):
@@ -40,14 +44,6 @@ class ValidationState(FloatPart):
         for score, tree in enumerate(trees):
             packed = pack([tree]).on(self.kernels.arrays)
             self.kernels.add_values(self.block, packed, self.scores[score, :][:, None])
-
-    def loss_sums(self, loss: Loss, weight_scale: float, loss_scale: float) -> np.ndarray:
-        """The integer sums of the weighted losses and of the weights."""
-        arrays, xp = self.kernels.arrays, self.kernels.arrays.xp
-        losses = loss.per_row(self.kernels, self.y, self.scores) * loss_scale
-        weight = (xp.ones_like(losses) if self.weight is None else self.weight) * weight_scale
-        sums = [xp.sum(xp.astype(xp.round(terms), xp.int64)) for terms in (losses * weight, weight)]
-        return arrays.get(xp.stack(sums))
 
 
 class TrainingState(BinnedPart):
@@ -80,6 +76,29 @@ class TrainingState(BinnedPart):
         self.kernels.gradients(rule, self.y, self.weight, score, self.log_sum, self.amounts)
         self.index.load(Targets(self.layout, None, self.amounts, hessian_bits), None, self.drawn)
 
+    def find_derivatives(self, loss: FloatLoss) -> np.ndarray:
+        """Keep them, and return the largest gradient and hessian of each score: (scores, 2)."""
+        arrays, xp = self.kernels.arrays, self.kernels.arrays.xp
+        self.derivatives = arrays.empty((2, *self.scores.shape), xp.float64)
+        step = self.n_rows if isinstance(loss, CustomLoss) else arrays.cached_items
+        with np.errstate(over="ignore", invalid="ignore"):
+            for first in range(0, self.n_rows, step):
+                rows = slice(first, min(first + step, self.n_rows))
+                for k, each in enumerate(
+                    loss.derivatives(arrays, self.y[rows], self.scores[:, rows])
+                ):
+                    weighted = each if self.weight is None else each * self.weight[rows]
+                    self.derivatives[k, :, rows] = weighted
+        highest, lowest = xp.max(self.derivatives, axis=2), xp.min(self.derivatives, axis=2)
+        return arrays.get(xp.maximum(highest, -lowest)).T
+
+    def load_derivatives(self, score: int, precision: Precision) -> None:
+        """Like `load_gradients`, from what `find_derivatives` kept."""
+        pull, hessian = self.derivatives[0, score, :], self.derivatives[1, score, :]
+        write_amounts(self.kernels.arrays, pull, hessian, *precision[:2], self.amounts)
+        targets = Targets(self.layout, None, self.amounts, precision.hessian_bits)
+        self.index.load(targets, None, self.drawn)
+
     def gradient_moments(self, scale: float) -> np.ndarray:
         """Of the integers last loaded: the sums of (gradient * scale)**2 and of the hessians."""
         arrays, xp = self.kernels.arrays, self.kernels.arrays.xp
@@ -104,7 +123,9 @@ class TrainingState(BinnedPart):
             segments = leaf_segments(self.kernels, index.data, self.bins, tree, 0, count)
             self.kernels.add_to_segments(rows, segments, values[tree.is_leaf], scores)
 
-    def key_residuals(self, cells: Cells | None, scales: Scales, scale: float, shift: int) -> None:
+    def key_residuals(
+        self, cells: Cells | None, scales: Scales, scale: float, shift: int, absolute: bool
+    ) -> None:
         """Begin a search for quantiles. No cells is all rows."""
         arrays, xp = self.kernels.arrays, self.kernels.arrays.xp
         self.group, rows = arrays.full(self.n_rows, 0, xp.int64), arrays.arange(self.n_rows)
@@ -113,6 +134,7 @@ class TrainingState(BinnedPart):
             self.group = xp.take(arrays.put(cells.leaf), owner)
             rows = xp.take(self.index.data.rows, position)
         residual = xp.take(self.y - self.scores[0, :], rows)
+        residual = xp.abs(residual) if absolute else residual
         self.key = xp.astype(xp.round(residual * scale), xp.int64) + shift
         self.mass = None
         if self.weight is not None:

@@ -85,15 +85,19 @@ class BinarySplitter:
     def _best(self, table: NodeTable, nodes: np.ndarray, features: np.ndarray) -> BestCuts:
         return self.store.best_cuts(nodes, self._search(table, nodes, features), self.rules)
 
-    def _best_of_a_draw(self, table: NodeTable, nodes: np.ndarray) -> BestCuts:
-        """A node whose draw allows no cut takes the next drawn feature that does."""
+    def _drawn(self, nodes: np.ndarray) -> np.ndarray:
+        """All the features, in each node's own order."""
         n_features = len(self.features)
         keys = derive(self._path[nodes, None], FIRST_FEATURE_KEY + np.arange(n_features))
         # The low bits name the feature, so that no keys are equal and sorting them is enough.
         low_bits = np.uint64((1 << n_features.bit_length()) - 1)
         keys = (keys & ~low_bits) | np.arange(n_features, dtype=np.uint64)
         keys.sort(axis=1)
-        drawn = self.features[(keys & low_bits).view(np.int64)]
+        return self.features[(keys & low_bits).view(np.int64)]
+
+    def _best_of_a_draw(self, table: NodeTable, nodes: np.ndarray) -> BestCuts:
+        """A node whose draw allows no cut takes the next drawn feature that does."""
+        drawn = self._drawn(nodes)
         best = self._best(table, nodes, np.sort(drawn[:, : self.n_tried], axis=1))
         stuck = np.flatnonzero(best.gain < 0)
         if not len(stuck):

@@ -1,0 +1,121 @@
+"""Gradient boosting for classes."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, ClassVar
+
+from gputree.backends.arrays import Array
+from gputree.backends.contract.kernels import Kernels
+from gputree.data.table import Table
+from gputree.ensemble.boosting.float_losses import CustomLoss
+from gputree.ensemble.boosting.losses import Loss, probabilities
+from gputree.estimators.base import Classifier
+from gputree.estimators.boosting.base import BOOSTING_RULES, GradientBoosting
+from gputree.estimators.parameters import FUNCTION, Rule, one_of
+from gputree.rows.source import RowSource
+
+
+class GradientBoostingClassifier(Classifier, GradientBoosting):
+    """Second-order boosting of the log loss, with LightGBM's defaults.
+
+    loss: "log_loss", or a function of (y, scores) that returns the gradients and the hessians.
+    n_estimators: the rounds. Each adds one tree, or with three or more classes one per class.
+    max_leaf_nodes, max_depth: with a limit on leaves the best leaf is split first, as in LightGBM.
+        With None trees grow level by level, as in XGBoost. A depth of -1 is no limit.
+    min_child_weight: the least sum of weighted hessians in a leaf.
+    min_split_gain: the least gain of a split, in LightGBM's and XGBoost's units.
+    l1_regularization, l2_regularization: penalties on the leaf values.
+    category_smoothing: hessian added to each category when they are ordered for a split.
+    category_penalty, min_samples_category: as in `DecisionTreeClassifier`; None is 0.8 and 5.
+    subsample, colsample_bytree, max_features: the rows of a round, the columns of a tree, and
+        those of the tree's columns that a node tries.
+    n_iter_no_change, tol: stop after so many rounds that do not raise the validation score by more
+        than `tol`, and drop those rounds. Without `X_val`, `validation_fraction` is held out.
+    scoring: that score: "loss" (negated), or a scikit-learn scorer or its name.
+    interaction_cst: groups of the columns that may meet on a path, "pairwise" or "no_interactions".
+    warm_start: `fit` keeps the rounds that the model has, and adds more up to `n_estimators`.
+    importance_type: `feature_importances_` is the share of the "gain", or the count of "split"s.
+    tree_method: "hist" (as is "auto"), or "approx", which bins anew by the hessians for each tree.
+
+    For the other parameters see `DecisionTreeClassifier`.
+    """
+
+    _rules: ClassVar[Mapping[str, Rule]] = {**BOOSTING_RULES, "loss": one_of("log_loss") | FUNCTION}
+
+    def __init__(
+        self,
+        *,
+        loss: Any = "log_loss",
+        class_weight: Any = None,
+        costs: Any = None,
+        learning_rate: float = 0.1,
+        n_estimators: int = 100,
+        max_leaf_nodes: int | None = 31,
+        max_depth: int | None = None,
+        min_samples_leaf: int | float = 20,
+        min_child_weight: float = 0.001,
+        min_split_gain: float = 0.0,
+        l1_regularization: float = 0.0,
+        l2_regularization: float = 0.0,
+        category_smoothing: float = 10.0,
+        subsample: float = 1.0,
+        colsample_bytree: float = 1.0,
+        max_features: int | float | str | None = None,
+        n_iter_no_change: int | None = None,
+        tol: float = 0.0,
+        validation_fraction: float = 0.1,
+        monotonic_cst: Any = None,
+        interaction_cst: Any = None,
+        scoring: Any = "loss",
+        warm_start: bool = False,
+        importance_type: str = "gain",
+        random_state: Any = None,
+        category_penalty: float | None = None,
+        min_samples_category: int | None = None,
+        tree_method: str = "auto",
+        max_bins: int = 255,
+        categorical_features: Any = None,
+        device: str = "auto",
+        kernels: str = "auto",
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self._keep_parameters(locals())
+
+    def predict(self, X: Any, *, offset: Any = None, by_name: bool = False) -> Array:
+        """The most probable class. Here and below, `offset` is added to the rows' scores."""
+        return Classifier.predict(self._shifted(X, offset), X, by_name=by_name)
+
+    def decision_function(self, X: Any, *, offset: Any = None, by_name: bool = False) -> Array:
+        """The log odds of the second class, or with three or more classes a score for each."""
+        scores = self._predict(X, self._shifted(X, offset)._fitted().scores, by_name)
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    def predict_proba(self, X: Any, *, offset: Any = None, by_name: bool = False) -> Array:
+        """(rows, classes), in the order of `classes_`."""
+        predictor = self._shifted(X, offset)._fitted()
+
+        def compute(kernels: Kernels, table: Table) -> Array:
+            return probabilities(kernels, predictor.scores(kernels, table), self.n_classes_)
+
+        return self._predict(X, compute, by_name)
+
+    def predict_log_proba(self, X: Any, *, offset: Any = None, by_name: bool = False) -> Array:
+        return Classifier.predict_log_proba(self._shifted(X, offset), X, by_name=by_name)
+
+    def staged_decision_function(
+        self, X: Any, *, offset: Any = None, by_name: bool = False
+    ) -> Iterator[Array]:
+        """`decision_function` after each round."""
+        return self._staged("decision_function", X, offset, by_name)
+
+    def staged_predict_proba(
+        self, X: Any, *, offset: Any = None, by_name: bool = False
+    ) -> Iterator[Array]:
+        """`predict_proba` after each round."""
+        return self._staged("predict_proba", X, offset, by_name)
+
+    def _loss(self, source: RowSource) -> Loss:
+        loss = Loss.of_classes(source.scales.layout.n_classes)
+        if callable(self.loss):
+            return CustomLoss(n_scores=loss.n_scores, function=self.loss, has_classes=True)
+        return loss

@@ -1,0 +1,137 @@
+"""Gradient boosting for a number."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+from gputree.backends.arrays import Array
+from gputree.backends.contract.boosting import LossKind
+from gputree.backends.contract.kernels import Kernels
+from gputree.data.table import Table
+from gputree.ensemble.boosting.float_losses import CustomLoss, Huber, Tweedie, wide_exp
+from gputree.ensemble.boosting.losses import Loss
+from gputree.estimators.base import Regressor
+from gputree.estimators.boosting.base import BOOSTING_RULES, GradientBoosting
+from gputree.estimators.parameters import FUNCTION, NONE, Rule, number, one_of
+from gputree.estimators.settings import monotone_directions
+from gputree.rows.source import RowSource
+
+LOG_LOSSES = ("poisson", "gamma", "tweedie")
+LARGEST_LOG = 500.0  # of an offset: past it, exponentials overflow
+
+
+class GradientBoostingRegressor(Regressor, GradientBoosting):
+    """Boosting for a number. See `GradientBoostingClassifier` for the other parameters.
+
+    loss: "squared_error", "absolute_error", "quantile", "huber", a function or, with scores that
+        are the log of the mean, "poisson", "gamma" or "tweedie".
+    alpha: the quantile that loss="quantile" predicts.
+    huber_delta: the residual from which the Huber loss is linear. With None, as in scikit-learn,
+        it is the quantile `alpha` of the absolute residuals before each round.
+    tweedie_variance_power: from 1, which is the Poisson loss, to 2, the gamma loss.
+    """
+
+    _rules: ClassVar[Mapping[str, Rule]] = {
+        **BOOSTING_RULES,
+        "alpha": number("(0, 1)"),
+        "huber_delta": number("(0, inf)") | NONE,
+        "loss": one_of("squared_error", "absolute_error", "quantile", "huber", *LOG_LOSSES)
+        | FUNCTION,
+        "tweedie_variance_power": number("[1, 2]"),
+    }
+    alpha: float
+    huber_delta: float | None
+    tweedie_variance_power: float
+
+    def __init__(
+        self,
+        *,
+        loss: Any = "squared_error",
+        alpha: float = 0.9,
+        huber_delta: float | None = None,
+        tweedie_variance_power: float = 1.5,
+        learning_rate: float = 0.1,
+        n_estimators: int = 100,
+        max_leaf_nodes: int | None = 31,
+        max_depth: int | None = None,
+        min_samples_leaf: int | float = 20,
+        min_child_weight: float = 0.001,
+        min_split_gain: float = 0.0,
+        l1_regularization: float = 0.0,
+        l2_regularization: float = 0.0,
+        category_smoothing: float = 10.0,
+        subsample: float = 1.0,
+        colsample_bytree: float = 1.0,
+        max_features: int | float | str | None = None,
+        n_iter_no_change: int | None = None,
+        tol: float = 0.0,
+        validation_fraction: float = 0.1,
+        monotonic_cst: Any = None,
+        interaction_cst: Any = None,
+        scoring: Any = "loss",
+        warm_start: bool = False,
+        importance_type: str = "gain",
+        random_state: Any = None,
+        category_penalty: float | None = None,
+        min_samples_category: int | None = None,
+        tree_method: str = "auto",
+        max_bins: int = 255,
+        categorical_features: Any = None,
+        device: str = "auto",
+        kernels: str = "auto",
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self._keep_parameters(locals())
+
+    def predict(self, X: Any, *, offset: Any = None, by_name: bool = False) -> Array:
+        """`offset` is added to the rows' scores: under a log link, before the exponential."""
+        predictor = self._shifted(X, offset)._fitted()
+        if predictor.model.link is None:
+            return self._predict(X, predictor.scores, by_name)[:, 0]
+
+        def compute(kernels: Kernels, table: Table) -> Array:
+            return wide_exp(kernels.arrays, predictor.scores(kernels, table))
+
+        return self._predict(X, compute, by_name)[:, 0]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.positive_only = isinstance(self.loss, str) and self.loss in LOG_LOSSES
+        return tags
+
+    def _loss(self, source: RowSource) -> Loss:
+        if self.loss == "squared_error":
+            return Loss(LossKind.SQUARED_ERROR)
+        if callable(self.loss):
+            return CustomLoss(function=self.loss, has_classes=False)
+        if self.loss in LOG_LOSSES:
+            powers = {"poisson": 1.0, "gamma": 2.0, "tweedie": float(self.tweedie_variance_power)}
+            return Tweedie(power=powers[self.loss])
+        if self.loss == "huber":
+            delta = self.huber_delta and float(self.huber_delta)
+            return Huber(quantile=float(self.alpha), delta=delta)
+        if monotone_directions(self.monotonic_cst, source.schema, None) is not None:
+            raise ValueError(
+                f"monotonic_cst is not supported with loss={self.loss!r}, whose leaves are "
+                "quantiles that need not keep the order"
+            )
+        quantile = float(self.alpha) if self.loss == "quantile" else 0.5
+        return Loss(LossKind.QUANTILE, quantile=quantile)
+
+    def _check_rows(self, loss: Loss, rows: RowSource, suffix: str) -> None:
+        super()._check_rows(loss, rows, suffix)
+        if not isinstance(loss, Tweedie):
+            return
+        extent = rows.extent
+        if extent.lowest < 0 or (loss.power == 2 and extent.lowest == 0):
+            wanted = "above 0" if loss.power == 2 else "of at least 0"
+            raise ValueError(
+                f"loss={self.loss!r} needs values {wanted}, but y{suffix} holds {extent.lowest:g}"
+            )
+        if extent.highest == 0 and not (suffix or self._earlier()):
+            raise ValueError(f"loss={self.loss!r} needs a value above 0, but y holds only zeros")
+        if max(-extent.lowest_offset, extent.highest_offset) > LARGEST_LOG:
+            raise ValueError(
+                f"offset{suffix} passes {LARGEST_LOG:g} in size, but loss={self.loss!r} adds it to "
+                "the log of the prediction: give the log of the exposure"
+            )

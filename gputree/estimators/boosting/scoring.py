@@ -1,0 +1,67 @@
+"""scikit-learn's scorers, as metrics of the scores that boosting keeps for its rows."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.metrics import get_scorer, get_scorer_names
+
+from gputree.backends.arrays import HOST
+from gputree.backends.generic.kernels import GenericKernels
+from gputree.ensemble.boosting.float_losses import Tweedie, wide_exp
+from gputree.ensemble.boosting.losses import Loss, probabilities
+from gputree.ensemble.boosting.monitor import Metric
+from gputree.estimators.parameters import FUNCTION, Rule, one_of
+from gputree.model.costs import Costs, best_classes
+
+SCORING = (
+    one_of("loss")
+    | Rule(
+        lambda value: isinstance(value, str) and value in get_scorer_names(),
+        "the name of a scikit-learn scorer (such as 'roc_auc' or 'neg_mean_absolute_error')",
+    )
+    | FUNCTION
+)
+
+
+def metric_of(
+    scoring: Any, loss: Loss, classes: np.ndarray | None, costs: Costs | None
+) -> Metric | None:
+    """None for the loss itself."""
+    if scoring == "loss":
+        return None
+    scorer = get_scorer(scoring)
+    model = _Amounts(isinstance(loss, Tweedie)) if classes is None else _Classes(classes, costs)
+
+    def metric(y: np.ndarray, scores: np.ndarray, weight: np.ndarray | None) -> float:
+        weights = {} if weight is None else {"sample_weight": weight}
+        return float(scorer(model, scores, y if classes is None else classes[y], **weights))
+
+    return metric
+
+
+class _Classes(ClassifierMixin, BaseEstimator):
+    """A fitted classifier whose X is the scores."""
+
+    def __init__(self, classes: np.ndarray, costs: Costs | None) -> None:
+        self.costs = costs
+        self.classes = self.classes_ = classes
+
+    def decision_function(self, scores: np.ndarray) -> np.ndarray:
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    def predict_proba(self, scores: np.ndarray) -> np.ndarray:
+        return probabilities(GenericKernels(HOST), scores, len(self.classes))
+
+    def predict(self, scores: np.ndarray) -> np.ndarray:
+        return self.classes[best_classes(self.predict_proba(scores), self.costs)]
+
+
+class _Amounts(RegressorMixin, BaseEstimator):
+    """A fitted regressor whose X is the scores."""
+
+    def __init__(self, are_logs: bool) -> None:
+        self.are_logs = are_logs
+
+    def predict(self, scores: np.ndarray) -> np.ndarray:
+        return wide_exp(HOST, scores[:, 0]) if self.are_logs else scores[:, 0]
