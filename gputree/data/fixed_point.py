@@ -90,7 +90,7 @@ def scale_below(largest: float, bits: int) -> float:
 class Scales:
     """Integer weight = weight * `weight`; integer value = (y - `centre`) * `value` * that.
 
-    With several numeric outputs, `centre`, `value` and `span` are arrays with an item for each.
+    With several numeric outputs, `centre`, `value` and `span` are tuples with an item for each.
     """
 
     layout: Layout
@@ -131,13 +131,13 @@ class Scales:
         layout = replace(each[0].layout, n_classes=0, outputs=outputs)
         if layout.classifies:
             return replace(each[0], layout=layout)
-        centre, value, span = np.array([(own.centre, own.value, own.span) for own in each]).T
+        centre, value, span = zip(*((own.centre, own.value, own.span) for own in each), strict=True)
         return replace(each[0], layout=layout, centre=centre, value=value, span=span)
 
     @property
     def output_factors(self) -> np.ndarray | None:
         """See `ScanRules`."""
-        if not isinstance(self.value, np.ndarray):
+        if not isinstance(self.value, tuple):
             return None
         ratio = self._gain_scale / np.maximum(self.value, self._gain_scale)
         return ratio * ratio if self.layout.aim == MEAN else ratio
@@ -154,8 +154,7 @@ class Scales:
     @property
     def _gain_scale(self) -> float:
         """Of several outputs, the widest one's."""
-        several = isinstance(self.value, np.ndarray)
-        return float(self.value[self.span.argmax()]) if several else self.value
+        return self.value[np.argmax(self.span)] if isinstance(self.value, tuple) else self.value
 
     def warn_of_outliers(self, typical_deviation: float) -> None:
         """Warn if the target's span leaves fewer than FEWEST_VALUE_BITS for its ordinary values."""
@@ -195,6 +194,6 @@ class Scales:
                 yield arrays.xp.astype(y[:, output] == label, arrays.xp.float64)
             return
         for output in range(len(outputs) or 1):
-            value = y[:, output] - float(self.centre[output]) if outputs else y - self.centre
-            value *= float(self.value[output]) if outputs else self.value
+            value = y[:, output] - self.centre[output] if outputs else y - self.centre
+            value *= self.value[output] if outputs else self.value
             yield value

@@ -109,8 +109,9 @@ class SummedStore:
             yield sparse[chunk], Runs(*map(self.arrays.put, (pair - chunk.start, *rest)))
 
     def spread(self, nodes: np.ndarray, centre: np.ndarray, scale: np.ndarray) -> Spread:
-        lowest, highest, squares = zip(*self.parts.ask(_spread, nodes, centre, scale), strict=True)
-        return Spread(np.min(lowest, axis=0), np.max(highest, axis=0), np.sum(squares, axis=0))
+        lowest, highest, *sums = zip(*self.parts.ask(_spread, nodes, centre, scale), strict=True)
+        added = (np.sum(parts, axis=0) for parts in sums if parts[0] is not None)
+        return Spread(np.min(lowest, axis=0), np.max(highest, axis=0), *added)
 
     def open(self, nodes: np.ndarray) -> None:
         built, slots, subtract_from = self.pool.open(nodes)

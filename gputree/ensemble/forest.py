@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -53,7 +53,7 @@ class Forest:
         source, settings = self.source, self.settings
         bins, binned = source.binned(settings.tree_method, settings.max_bins)
         layout = source.scales.layout
-        layout = Layout(layout.n_classes, layout.weighted or settings.n_draws is not None)
+        layout = replace(layout, weighted=layout.weighted or settings.n_draws is not None)
         share = settings.tree.feature_share(source.schema)
         store = HistStore(source.kernels, bins, binned, layout, share)
         trees: list[Tree] = []

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,18 +21,24 @@ CLASS_LEAF_ROWS = 0.5  # times the square root of the rows
 AMOUNT_LEAF_ROWS = 0.3
 MOST_ROWS_TO_VALIDATE = 20_000  # on more, MAX_LEAVES binds before the leaf size does
 N_FOLDS = 5
-CLEAR_LEAD = 0.01  # of R2
+CLEAR_LEAD = 0.01  # of R2, or of the share of another loss that a tree removes
 AUTO_LEVELS = LevelSettings(category_penalty=1.0, min_samples_category=5)
 
 Grow = Callable[[RowSource, TreeSettings], Grown]
 
 
+class Unpruned(NamedTuple):
+    tree: Tree
+    earned: np.ndarray
+    chance: np.ndarray
+
+
 def grow_auto(grow: Grow, source: RowSource, given: TreeSettings, sets_leaf_size: bool) -> Tree:
-    def unpruned(rows: RowSource, settings: TreeSettings) -> tuple[Tree, np.ndarray]:
-        tree, _, gain = grow(rows, settings)
-        scales = rows.scales
-        per_weight = gain / (tree.weight * scales.weight)
-        return tree, earned_share(tree, per_weight / scales.value / scales.value)
+    def unpruned(rows: RowSource, settings: TreeSettings) -> Unpruned:
+        grown, scales = grow(rows, settings), rows.scales
+        tree = grown.tree
+        earned = earned_share(tree, scales.from_gain(grown.gain / (tree.weight * scales.weight)))
+        return Unpruned(tree, earned, tree.impurity if grown.chance is None else grown.chance)
 
     fine = replace(given, max_leaf_nodes=given.max_leaf_nodes or MAX_LEAVES)
     share = AMOUNT_LEAF_ROWS if source.classes is None else CLASS_LEAF_ROWS
@@ -40,7 +47,7 @@ def grow_auto(grow: Grow, source: RowSource, given: TreeSettings, sets_leaf_size
     case_weights = source.case_weights
     price = usual_price(source.n_rows, whole_schema(source.schema))
     if source.classes is not None:
-        return prune_classes(*unpruned(source, coarse), case_weights, price)
+        return prune_classes(*unpruned(source, coarse)[:2], case_weights, price)
 
     def candidates(rows: RowSource) -> Iterator[Tree]:
         """Nearly exact amounts want tiny leaves and noisy ones do not."""
@@ -62,7 +69,7 @@ def grow_auto(grow: Grow, source: RowSource, given: TreeSettings, sets_leaf_size
 def _validation_errors(
     candidates: Callable[[RowSource], Iterator[Tree]], source: RowSource
 ) -> np.ndarray:
-    """Each candidate's mean squared error less a constant. The folds need no seed of the user's."""
+    """Each candidate's mean loss less a constant. The folds need no seed of the user's."""
     errors = np.zeros(3)
     for fold in range(N_FOLDS):
         training, held_out = source.hold_out(0, fold / N_FOLDS, (fold + 1) / N_FOLDS)

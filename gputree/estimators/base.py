@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from gputree.backends import select
 from gputree.backends.arrays import Array
 from gputree.backends.contract.kernels import Kernels
+from gputree.backends.contract.statistics import MEAN, Aim
 from gputree.data.columns import NamedColumns
 from gputree.data.frames import on_host
 from gputree.data.level_blocks import joined
@@ -26,9 +27,10 @@ from gputree.distributed.batches import Batch
 from gputree.distributed.stream import Stream
 from gputree.estimators import persistence
 from gputree.estimators.lazy import in_memory, is_dask, predict_lazily
+from gputree.estimators.output_labels import all_right, by_output, likeliest
 from gputree.estimators.parameters import Rule, check_parameters, is_whole
 from gputree.estimators.predictor import Predictor
-from gputree.estimators.sources import MEMORY_LIMIT, Needs, open_rows
+from gputree.estimators.sources import MEMORY_LIMIT, Needs, Rows, open_rows
 from gputree.model import Model
 from gputree.model.costs import Costs, read_costs
 from gputree.rows.source import BINNED_METHODS, RowSource
@@ -41,6 +43,7 @@ class TreeEstimator(BaseEstimator):
     _classifies: ClassVar[bool]
     _trains_on_parts: ClassVar[bool] = True
     _keeps_scores: ClassVar[bool] = False
+    _takes_outputs: ClassVar[bool] = False
 
     tree_method: str
     max_bins: int
@@ -50,6 +53,8 @@ class TreeEstimator(BaseEstimator):
     n_jobs: int | None
     random_state: Any
     verbose: int
+    classes_: Any
+    n_classes_: Any
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, *, X_val: Any = None, y_val: Any = None
@@ -129,6 +134,12 @@ class TreeEstimator(BaseEstimator):
     def _check_parameters(self) -> None:
         check_parameters(self, self._rules)
 
+    def _aim(self) -> Aim:
+        return MEAN
+
+    def _check_target(self, rows: Rows) -> None:
+        """Refuse parameters that do not suit these rows."""
+
     def _why_not_in_parts(self) -> str | None:
         """What keeps this estimator from training on batches or Dask collections."""
         if not self._trains_on_parts:
@@ -158,14 +169,19 @@ class TreeEstimator(BaseEstimator):
             blocks_levels=self._blocks_levels(),
             method_in_memory=self._method,
             why_not_in_parts=self._why_not_in_parts,
+            aim=self._aim(),
+            takes_outputs=self._takes_outputs,
         )
 
     def _fit(self, given: Batch, held_out: Batch) -> Self:
         with open_rows(self._needs(), given, held_out) as rows:
-            costs = self._costs(rows.training.classes)
+            self._check_target(rows)
+            costs, quantile = self._costs(rows.training.classes), self._aim().quantile
             model = joined(self._train(rows.training, rows.validation, rows.method))
             if costs is not None:
                 model = replace(model, costs=costs)
+            if rows.outputs or quantile is not None:
+                model = replace(model, outputs=rows.outputs, quantile=quantile)
             if rows.class_factors is not None:
                 model = replace(model, class_factors=tuple(rows.class_factors.tolist()))
             self._adopt(model)
@@ -192,7 +208,10 @@ class TreeEstimator(BaseEstimator):
             self.feature_names_in_ = np.array(model.schema.names, object)
         if model.classes is not None:
             self.classes_, self.n_classes_ = model.classes, len(model.classes)
-        self.n_outputs_ = 1
+        elif model.classifies:
+            self.classes_ = [output.classes for output in model.outputs]
+            self.n_classes_ = np.array([output.n_classes for output in model.outputs], np.intp)
+        self.n_outputs_ = len(model.outputs) or 1
 
     def _fitted(self) -> Predictor:
         if "model_" not in vars(self):
@@ -246,29 +265,37 @@ class Classifier(ClassifierMixin, TreeEstimator):
         """
         if is_dask(X):
             return predict_lazily(self, self._lazily_named(X) if by_name else X, Classifier.predict)
-        labels = self._predict(X, self._fitted().labels, by_name)
+        if outputs := self._fitted().model.outputs:
+            return likeliest(outputs, self._predict(X, self._predictor.scores, by_name))
+        labels = self._predict(X, self._predictor.labels, by_name)
         if self.classes_.dtype.kind not in "fiub" or isinstance(labels, np.ndarray):
             return self.classes_.take(to_host(labels))
         with labels.device:
             return library_of(labels).asarray(self.classes_)[labels]
 
     def predict_proba(self, X: Any, *, by_name: bool = False) -> Array:
-        """(rows, classes), in the order of `classes_`."""
-        return self._predict(X, self._fitted().scores, by_name)
+        """(rows, classes), in the order of `classes_`; for several outputs, a list of those."""
+        proportions = self._predict(X, self._fitted().scores, by_name)
+        outputs = self.model_.outputs
+        return by_output(outputs, proportions) if outputs else proportions
 
     def predict_log_proba(self, X: Any, *, by_name: bool = False) -> Array:
         probabilities = self.predict_proba(X, by_name=by_name)
         with np.errstate(divide="ignore"):
-            return np.log(probabilities)
+            return (
+                list(map(np.log, probabilities)) if self.model_.outputs else np.log(probabilities)
+            )
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Accuracy."""
+        """Accuracy. With several outputs, a row counts if all of them are right."""
         y, predicted, weight = _on_host(y, self.predict(X), sample_weight)
+        weight = read_weights(weight, len(predicted))
+        if self.model_.outputs:
+            return float(np.average(all_right(y, predicted), weights=weight))
         classes, labels = read_labels(read_vector(y, "y", len(predicted))[1], None)
         given, trained = classes[:1].tolist()[0], self.classes_[:1].tolist()[0]
         if isinstance(given, str) != isinstance(trained, str):
             raise ValueError(f"y holds {given!r}, but training had classes such as {trained!r}")
-        weight = read_weights(weight, len(predicted))
         return float(np.average(classes[labels] == predicted, weights=weight))
 
 
@@ -276,7 +303,8 @@ class Regressor(RegressorMixin, TreeEstimator):
     _classifies = False
 
     def predict(self, X: Any, *, by_name: bool = False) -> Array:
-        return self._predict(X, self._fitted().scores, by_name)[:, 0]
+        values = self._predict(X, self._fitted().scores, by_name)
+        return values if self.model_.outputs else values[:, 0]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The coefficient of determination, R2."""

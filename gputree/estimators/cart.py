@@ -5,7 +5,8 @@ from typing import Any, ClassVar
 
 from gputree.estimators.auto_tree import AUTO_LEVELS, grow_auto
 from gputree.estimators.base import Classifier, Regressor
-from gputree.estimators.parameters import RULES, Rule, one_of
+from gputree.estimators.cart_targets import CartTargets
+from gputree.estimators.parameters import RULES, Rule, fraction, one_of
 from gputree.estimators.settings import LevelSettings, feature_count, tree_settings
 from gputree.estimators.single_tree import SingleTree
 from gputree.growth.cart import TreeSettings, grow_cart
@@ -15,10 +16,14 @@ from gputree.rows.source import RowSource
 
 CART_RULES = {"pruning": one_of("auto") | RULES["pruning"]}
 CLASSIFIER_RULES = {**CART_RULES, "criterion": one_of("gini", "entropy", "log_loss", "gain_ratio")}
-REGRESSOR_RULES = {**CART_RULES, "criterion": one_of("squared_error")}
+REGRESSOR_RULES = {
+    **CART_RULES,
+    "criterion": one_of("squared_error", "friedman_mse", "poisson", "absolute_error", "quantile"),
+    "quantile": fraction("(0, 1)"),
+}
 
 
-class Cart(SingleTree):
+class Cart(CartTargets, SingleTree):
     max_features: Any
     min_samples_leaf: Any
 
@@ -109,7 +114,12 @@ class DecisionTreeClassifier(Classifier, Cart):
 
 
 class DecisionTreeRegressor(Regressor, Cart):
-    """A CART regression tree. See `DecisionTreeClassifier` for the parameters."""
+    """A CART regression tree. See `DecisionTreeClassifier` for the other parameters.
+
+    criterion: "squared_error"; "poisson" for counts, or for rates with their exposure as
+        `sample_weight`; "absolute_error" for medians; or "quantile".
+    quantile: the one that a leaf predicts under the criterion "quantile".
+    """
 
     _rules: ClassVar[Mapping[str, Rule]] = REGRESSOR_RULES
 
@@ -117,6 +127,7 @@ class DecisionTreeRegressor(Regressor, Cart):
         self,
         *,
         criterion: str = "squared_error",
+        quantile: float = 0.5,
         splitter: str = "best",
         max_depth: int | None = None,
         min_samples_split: int | float = 2,

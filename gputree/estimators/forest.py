@@ -17,7 +17,9 @@ from gputree.estimators.cart import (
     DecisionTreeClassifier,
     DecisionTreeRegressor,
 )
+from gputree.estimators.cart_targets import CartTargets
 from gputree.estimators.ensemble import ENSEMBLE_RULES, Ensemble
+from gputree.estimators.output_labels import by_output
 from gputree.estimators.parameters import FLAG, NONE, Rule, fraction, is_whole, whole
 from gputree.estimators.progress import progress
 from gputree.estimators.settings import LevelSettings, seed_of, tree_settings
@@ -35,7 +37,7 @@ FOREST_RULES = {
 }
 
 
-class RandomForest(Ensemble):
+class RandomForest(CartTargets, Ensemble):
     _trains_on_parts = False
     _oob_attribute: ClassVar[str]
 
@@ -98,7 +100,17 @@ class RandomForest(Ensemble):
                 stacklevel=5,
             )
         y, predicted, metric = to_host(outcomes.y)[known], values[known, 0], r2_score
-        if outcomes.classes is not None:
+        if outputs := outcomes.outputs:
+            predicted = values[known]
+            if self._classifies:
+                if any(output.n_classes != 2 for output in outputs):
+                    raise ValueError(
+                        "The type of target cannot be used to compute OOB estimates: each of "
+                        "several outputs must have two classes"
+                    )
+                values = np.stack(by_output(outputs, values), axis=2)
+                y, predicted, metric = y % 2, values[known].argmax(axis=1), accuracy_score
+        elif outcomes.classes is not None:
             best = best_classes(values[known], self._costs(outcomes.classes))
             y, predicted = outcomes.classes[y], outcomes.classes[best]
             metric = accuracy_score
@@ -106,9 +118,9 @@ class RandomForest(Ensemble):
         self.oob_score_ = float(metric(y, predicted)) if known.any() else float("nan")
         if outcomes.kept is not None:  # the result lines up with the rows that were given
             n_given = replace(source.dataset.table, selection=None).n_rows
-            values, counted = np.full((n_given, values.shape[1]), np.nan), values
+            values, counted = np.full((n_given, *values.shape[1:]), np.nan), values
             values[outcomes.kept] = counted
-        setattr(self, self._oob_attribute, values if self._classifies else values[:, 0])
+        setattr(self, self._oob_attribute, values if self._classifies or outputs else values[:, 0])
 
 
 class RandomForestClassifier(Classifier, RandomForest):
@@ -165,6 +177,7 @@ class RandomForestRegressor(Regressor, RandomForest):
         n_estimators: int = 100,
         *,
         criterion: str = "squared_error",
+        quantile: float = 0.5,
         max_depth: int | None = None,
         min_samples_split: int | float = 2,
         min_samples_leaf: int | float = 1,

@@ -71,7 +71,11 @@ RULES: dict[str, Rule] = {
     "category_penalty": number("[0, 1e6]") | NONE,
     "ccp_alpha": number("[0, inf)"),
     "class_weight": one_of(None, "balanced")
-    | Rule(lambda value: isinstance(value, Mapping), "a dict from class to weight"),
+    | Rule(lambda value: isinstance(value, Mapping), "a dict from class to weight")
+    | Rule(
+        lambda value: isinstance(value, list) and all(isinstance(v, Mapping) for v in value),
+        "a list of such dicts, one for each output",
+    ),
     "confidence": number("(0, 0.5]"),
     "n_folds": whole(2, 100),
     "device": Rule(

@@ -43,10 +43,12 @@ class PostPruning(TreeEstimator):
         X_val, y_val = in_memory(X_val, y_val)
         predictor, raw = self._fitted(), read_table(X_val)
         model = predictor.model
+        if model.outputs:
+            raise ValueError("prune is not supported with several columns in y: use ccp_alpha")
         kernels = self._kernels(Work(raw.n_rows, raw.n_rows * predictor.steps, raw.gpu, True))
         pruned = copy.copy(self)
         with kernels.arrays.active():
-            rows = validation_source(kernels, model, Batch(X_val, y_val))
+            rows = validation_source(kernels, model, Batch(X_val, y_val), aim=self._aim())
             assert rows is not None
             if model.classes is not None and (given := getattr(self, "class_weight", None)):
                 counts = np.maximum(rows.dataset.outcomes.class_counts(), 1)

@@ -20,6 +20,10 @@ CRITERIA = {
     "log_loss": Criterion.ENTROPY,
     "gain_ratio": Criterion.GAIN_RATIO,
     "squared_error": Criterion.SQUARED_ERROR,
+    "friedman_mse": Criterion.SQUARED_ERROR,
+    "poisson": Criterion.POISSON,
+    "absolute_error": Criterion.QUANTILE,
+    "quantile": Criterion.QUANTILE,
 }
 
 

@@ -45,12 +45,14 @@ class SingleTree(PostPruning, TreeEstimator):
         """A numeric binary tree under scikit-learn's array names, read-only."""
         predictor = self._fitted()
         if predictor.sklearn_tree is None:
-            predictor.sklearn_tree = SklearnTree(self._tree, self.n_features_in_, self._classifies)
+            predictor.sklearn_tree = SklearnTree(
+                self._tree, self.n_features_in_, self._classifies, self.model_.outputs
+            )
         return predictor.sklearn_tree
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
         """A notebook shows a fitted tree itself."""
-        if not self.__sklearn_is_fitted__():
+        if not self.__sklearn_is_fitted__() or self.model_.outputs:
             return super()._repr_mimebundle_(**options)
         from gputree.export.notebook import tree_html
 

@@ -14,6 +14,7 @@ from gputree.growth import whole
 from gputree.growth.controller import Controller, Grown
 from gputree.growth.drawn import scatter_thresholds
 from gputree.growth.finish import Thresholds, binary_tree, pooled_codes_of
+from gputree.growth.loss_measures import LossMeasure, QuantileMeasure, RateMeasure
 from gputree.growth.measures import (
     CartMeasure,
     ClassMeasure,
@@ -26,6 +27,11 @@ from gputree.model import Schema, Tree
 from gputree.rows.stores.store import RowStore
 
 ROUNDING = 1e-12  # a gain that meets `min_impurity_decrease` on paper is not lost to its last bits
+NUMBER_MEASURES: dict[Criterion, type[NumberMeasure]] = {
+    Criterion.SQUARED_ERROR: NumberMeasure,
+    Criterion.POISSON: RateMeasure,
+    Criterion.QUANTILE: QuantileMeasure,
+}
 
 
 @dataclass(frozen=True)
@@ -63,7 +69,7 @@ class TreeSettings:
             max_leaves=self.max_leaf_nodes,
             min_rows=max(self.min_samples_split, 2 * self.min_samples_leaf),
             min_weight=2 * self.min_leaf_weight(total_weight),
-            min_gain=min_gain * scales.value * scales.value,
+            min_gain=scales.to_gain(min_gain),
         )
 
     def policy(
@@ -78,6 +84,7 @@ class TreeSettings:
             min_weight=self.min_leaf_weight(total_weight),
             min_level_rows=self.min_samples_category,
             level_charge=self.level_charge * scales.weight,
+            output_factors=scales.output_factors,
             code_values=None if ranges is None else ranges.middle,
         )
         features = np.arange(len(schema.columns), dtype=np.int32)
@@ -112,14 +119,16 @@ def grow_cart(
         return Grown(tree, np.arange(tree.n_nodes), nodes.gain)
     measure: CartMeasure = (
         ClassMeasure(scales, settings.criterion, settings.purity_threshold)
-        if layout.n_classes
-        else NumberMeasure(store, scales, monotone=settings.monotone is not None)
+        if layout.classifies
+        else NUMBER_MEASURES[settings.criterion](store, scales, settings.monotone is not None)
     )
     noise = measure.noise if rules.level_charge else None
     splitter = BinarySplitter(
         store, schema, rules, n_tried=policy.n_tried, seed=seed, noise=noise, ranges=ranges
     )
     grown = Controller(store, splitter, measure, policy.limits, layout, on_split).grow(totals)
+    if isinstance(measure, LossMeasure):
+        grown = grown._replace(chance=measure.chance[grown.nodes])
     if splitter.bounds is None:
         return grown
     return grown._replace(tree=_clipped(grown.tree, splitter.bounds[grown.nodes], scales))

@@ -6,12 +6,13 @@ from typing import Protocol
 import numpy as np
 
 from gputree.backends.arrays import HOST
+from gputree.backends.contract.nodes import Spread
 from gputree.backends.contract.statistics import Criterion
 from gputree.backends.generic.gains import LN2, log2, sum_in_order
 from gputree.data.fixed_point import MAX_EXPONENT, SUM_BITS, Scales
 from gputree.growth.finish import Summary
 from gputree.growth.nodes import NodeTable
-from gputree.model.ragged import with_room
+from gputree.model.ragged import offsets, with_room
 from gputree.rows.stores.store import RowStore
 
 # A node whose range is this much narrower than its parent's is measured again at its own scale.
@@ -48,8 +49,7 @@ class ClassMeasure:
         """The class weights tell all."""
 
     def is_pure(self, table: NodeTable, nodes: np.ndarray) -> np.ndarray:
-        classes = self._classes(table, nodes)
-        heaviest, weight = classes.max(axis=0), classes.sum(axis=0)
+        heaviest, weight = (part.min(axis=0) for part in self._heaviest(table, nodes))
         if self.purity_threshold == 1.0:
             return heaviest == weight
         return heaviest / np.maximum(weight, 1) >= self.purity_threshold
@@ -64,28 +64,38 @@ class ClassMeasure:
         return summary
 
     def noise(self, table: NodeTable, nodes: np.ndarray) -> np.ndarray:
-        classes = self._classes(table, nodes)
-        weight = classes.sum(axis=0)
+        heaviest, (weight, *_) = self._heaviest(table, nodes)
         if self.criterion == Criterion.GINI:
-            share = classes.max(axis=0) / weight  # no other class varies more
-            return 2.0 * share * (1.0 - share)
+            share = heaviest / weight  # no other class varies more
+            return output_mean((2.0 * share * (1.0 - share)).T)
         bits = np.full(len(nodes), 0.5 / LN2)
         return bits / weight if self.criterion == Criterion.GAIN_RATIO else bits
 
     def _classes(self, table: NodeTable, nodes: np.ndarray) -> np.ndarray:
-        return np.ascontiguousarray(table.totals[nodes].T[: self.scales.layout.n_classes])
+        return np.ascontiguousarray(table.totals[nodes].T[: self.scales.layout.n_values])
+
+    def _heaviest(self, table: NodeTable, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The weight of the heaviest class, and of all: both (outputs, nodes)."""
+        layout, classes = self.scales.layout, self._classes(table, nodes)
+        if not layout.outputs:
+            return classes.max(axis=0, keepdims=True), classes.sum(axis=0, keepdims=True)
+        first = offsets(np.array(layout.outputs))[:-1]
+        return np.maximum.reduceat(classes, first), np.add.reduceat(classes, first)
 
 
 class NumberMeasure:
-    """Gain alone cannot tell a constant target from XOR, so each node's range is looked up."""
+    """Gain alone cannot tell a constant target from XOR, so each node's range is looked up.
+
+    With several outputs, what it keeps for a node has a further axis.
+    """
 
     needs_rows = True
 
     def __init__(self, store: RowStore, scales: Scales, monotone: bool = False) -> None:
         self.store, self.scales, self.monotone = store, scales, monotone
-        self._lowest = np.array([scales.centre - scales.span / 2])
-        self._highest = np.array([scales.centre + scales.span / 2])
-        self._variance = np.zeros(1)
+        half = np.array([scales.span]) / 2
+        self._lowest, self._highest = scales.centre - half, scales.centre + half
+        self._variance = np.zeros_like(half)
 
     def observe(self, table: NodeTable, nodes: np.ndarray) -> None:
         self._lowest, self._highest, self._variance = (
@@ -93,23 +103,23 @@ class NumberMeasure:
         )
         outer_span = self._measure(table, nodes, table.parent[nodes])
         span = self._highest[nodes] - self._lowest[nodes]
-        narrow = nodes[(span > 0) & (span < NARROW * outer_span)]
+        narrow = nodes[output_mean((span > 0) & (span < NARROW * outer_span)) > 0]
         if len(narrow):
             self._measure(table, narrow, narrow)
 
     def is_pure(self, table: NodeTable, nodes: np.ndarray) -> np.ndarray:
-        return self._lowest[nodes] == self._highest[nodes]
+        return output_mean(self._lowest[nodes] == self._highest[nodes]) == 1
 
     def summarise(self, table: NodeTable, nodes: np.ndarray) -> Summary:
         spread = self._lowest[nodes], self._highest[nodes], self._variance[nodes]
         return number_summary(table.totals[nodes], self.scales, *spread, self.monotone)
 
     def noise(self, table: NodeTable, nodes: np.ndarray) -> np.ndarray:
-        return np.minimum(self._variance[nodes] * self.scales.value * self.scales.value, LARGEST)
+        return np.minimum(self.scales.to_gain(output_mean(self._variance[nodes])), LARGEST)
 
     def _measure(self, table: NodeTable, nodes: np.ndarray, outer: np.ndarray) -> np.ndarray:
         """Measure at the scale that the range of the `outer` nodes allows, and return its span."""
-        span, weight = self._highest[outer] - self._lowest[outer], table.totals[nodes, 1]
+        span, weight = self._highest[outer] - self._lowest[outer], self._weight(table.totals[nodes])
         bits = (SUM_BITS - np.frexp(weight)[1]) // 2 - np.frexp(span)[1]
         scale = np.ldexp(1.0, np.minimum(bits, MAX_EXPONENT))
         mean = _mean(table.totals[nodes], self.scales)
@@ -117,24 +127,45 @@ class NumberMeasure:
         spread = self.store.spread(nodes, centre, scale)
         self._lowest[nodes], self._highest[nodes] = spread.lowest, spread.highest
         self._variance[nodes] = spread.squares / weight / scale / scale
+        self._note(table, nodes, spread, centre, scale)
         return span
+
+    def _note(
+        self,
+        table: NodeTable,
+        nodes: np.ndarray,
+        spread: Spread,
+        centre: np.ndarray,
+        scale: np.ndarray,
+    ) -> None:
+        """Keep what another loss needs of a measurement."""
+
+    def _weight(self, totals: np.ndarray) -> np.ndarray:
+        weight = self.scales.layout.weight(totals.T)
+        return weight[:, None] if self.scales.layout.outputs else weight
+
+
+def output_mean(by_node: np.ndarray) -> np.ndarray:
+    """The mean over the outputs, if there is an axis for them."""
+    return by_node if by_node.ndim == 1 else sum_in_order(by_node.T + 0.0) / by_node.shape[1]
 
 
 def class_summary(totals: np.ndarray, scales: Scales, criterion: Criterion) -> Summary:
     """Of nodes (nodes, statistics) that are not empty."""
-    n_nodes, n_classes = len(totals), scales.layout.n_classes
+    n_nodes, n_classes = len(totals), scales.layout.n_values
+    n_outputs = len(scales.layout.outputs) or 1
     summary = Summary(np.empty((n_nodes, n_classes)), np.empty(n_nodes), np.empty(n_nodes))
     step = max(MIN_SUMMARY_NODES, SUMMARY_CELLS // n_classes)
     for some in (slice(first, first + step) for first in range(0, n_nodes, step)):
         classes = np.ascontiguousarray(totals[some].T[:n_classes])
-        weight = classes.sum(axis=0)
+        weight = totals[some, n_classes] if n_outputs > 1 else classes.sum(axis=0)
         shares = classes / weight
         if criterion == Criterion.GINI:
-            impurity = 1.0 - sum_in_order(shares * shares)
+            impurity = n_outputs - sum_in_order(shares * shares)
         else:
             impurity = 0.0 - sum_in_order(shares * log2(HOST, np.where(shares > 0, shares, 1.0)))
         summary.value[some], summary.weight[some] = shares.T, weight / scales.weight
-        summary.impurity[some] = impurity
+        summary.impurity[some] = impurity / n_outputs
     return summary
 
 
@@ -150,9 +181,12 @@ def number_summary(
     # Clipping makes a pure leaf exact, but could undo the order of two near-equal leaves.
     if not monotone:
         mean = np.minimum(np.maximum(mean, lowest), highest)
-    impurity = np.where(lowest == highest, 0.0, variance)
-    return Summary(mean[:, None] + 0.0, totals[:, 1] / scales.weight, impurity)
+    impurity = output_mean(np.where(lowest == highest, 0.0, variance))
+    weight = scales.layout.weight(totals.T) / scales.weight
+    return Summary(mean.reshape(len(totals), -1) + 0.0, weight, impurity)
 
 
 def _mean(totals: np.ndarray, scales: Scales) -> np.ndarray:
+    if n_outputs := len(scales.layout.outputs):
+        return scales.centre + totals[:, :n_outputs] / totals[:, n_outputs, None] / scales.value
     return scales.centre + totals[:, 0] / totals[:, 1] / scales.value

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_matrix, issparse
 
+from gputree.model.model import Output, output_slices
 from gputree.model.paths import node_depths, path_matrix
 from gputree.model.tree import Tree
 
@@ -24,7 +25,9 @@ class SklearnTree:
     Nodes are numbered breadth-first, as in `apply` and `decision_path`.
     """
 
-    def __init__(self, tree: Tree, n_features: int, is_classifier: bool) -> None:
+    def __init__(
+        self, tree: Tree, n_features: int, is_classifier: bool, outputs: tuple[Output, ...] = ()
+    ) -> None:
         leaf = tree.is_leaf
         if np.isnan(tree.threshold[~leaf]).any():
             raise AttributeError(
@@ -36,14 +39,16 @@ class SklearnTree:
         self.n_leaves = tree.n_leaves
         self.max_depth = tree.max_depth
         self.n_features = n_features
-        self.n_outputs = 1
-        self.max_n_classes = tree.value.shape[1] if is_classifier else 1
-        self.n_classes = _frozen(np.array([self.max_n_classes]), np.intp)
+        parts = [tree.value[:, part] for part in output_slices(outputs)] or [tree.value]
+        self.n_outputs = len(parts)
+        self.n_classes = _frozen(np.array([part.shape[1] for part in parts]), np.intp)
+        self.max_n_classes = int(self.n_classes.max()) if is_classifier else 1
+        padded = [np.pad(part, ((0, 0), (0, self.max_n_classes - part.shape[1]))) for part in parts]
         self.children_left = _frozen(np.where(leaf, TREE_LEAF, tree.first_child), np.intp)
         self.children_right = _frozen(np.where(leaf, TREE_LEAF, tree.first_child + 1), np.intp)
         self.feature = _frozen(np.where(leaf, TREE_UNDEFINED, tree.feature), np.intp)
         self.threshold = _frozen(np.where(leaf, TREE_UNDEFINED, tree.threshold), np.float64)
-        self.value = _frozen(tree.value[:, np.newaxis, :], np.float64)
+        self.value = _frozen(np.stack(padded, axis=1), np.float64)
         self.impurity = _frozen(tree.impurity, np.float64)
         self.n_node_samples = _frozen(tree.n_rows, np.intp)
         self.weighted_n_node_samples = _frozen(tree.weight, np.float64)

@@ -43,20 +43,27 @@ def prune_classes(tree: Tree, earned: np.ndarray, case_weights: np.ndarray, pric
 
 
 def prune_amounts(
-    tree: Tree, earned: np.ndarray, case_weight: float, price: float, cautious: bool = True
+    tree: Tree,
+    earned: np.ndarray,
+    chance: np.ndarray,
+    case_weight: float,
+    price: float,
+    cautious: bool = True,
 ) -> Tree:
-    """By the drop in squared error over the variance that is left in the two children.
+    """By the drop in loss over the noise that is left in the two children.
 
+    `chance` is the loss that a meaningless cut removes from a node: of squared error, its variance.
     `cautious` takes Welch's variance where that is larger: a small child that owes its mean to one
     outlier then proves nothing.
     """
     left, right = _children(tree)
     cases = tree.weight / case_weight
     error = cases * (tree.impurity / (tree.impurity[0] or 1.0))
+    scatter = cases * (chance / (tree.impurity[0] or 1.0))
     remaining = error[left] + error[right]
-    noise = remaining / cases * tree.n_rows / np.maximum(tree.n_rows - 2, 1)
+    noise = (scatter[left] + scatter[right]) / cases * tree.n_rows / np.maximum(tree.n_rows - 2, 1)
     if cautious:
-        variance = error / cases * tree.n_rows / np.maximum(tree.n_rows - 1, 1)
+        variance = scatter / cases * tree.n_rows / np.maximum(tree.n_rows - 1, 1)
         welch = (cases[right] * variance[left] + cases[left] * variance[right]) / cases
         noise = np.maximum(noise, welch)
     return _keep_what_pays(tree, earned * (error - remaining) - price * noise)

@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gputree.data.placement import to_host
 from gputree.model import Tree
 from gputree.model.costs import Costs
 from gputree.pruning.bottom_up import not_in_children
 from gputree.pruning.cost_complexity import TIE, Path, pruning_path
-from gputree.pruning.validation import Losses
+from gputree.pruning.validation import Losses, row_losses
 from gputree.rows.source import RowSource
 
 
@@ -32,10 +33,13 @@ class Trial(NamedTuple):
         by_n_tests = np.concatenate([losses.as_leaf[:1], change[order]]).cumsum()
         return by_n_tests[np.searchsorted(lasting[order], -alphas * TIE)] / losses.whole
 
-    def squared_errors(self, alpha: float) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's squared error when the tree is pruned at alpha, and its weight."""
+    def row_losses(self, alpha: float) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's loss when the tree is pruned at alpha, and its weight."""
         tree = self.tree.collapsed(self.path.test_alphas <= alpha * TIE)
-        return self.rows.whole_table().squared_errors(tree)
+        rows = self.rows.whole_table()
+        outcomes, predicted = rows.dataset.outcomes, tree.value[rows.stops(tree), 0]
+        weight = np.ones(rows.n_rows) if outcomes.weight is None else to_host(outcomes.weight)
+        return row_losses(outcomes.aim, to_host(outcomes.y), predicted), weight
 
 
 def alpha_by_validation(tree: Tree, validation: RowSource, costs: Costs | None = None) -> float:
@@ -66,7 +70,7 @@ def _strongest_as_good(trials: list[Trial], alphas: np.ndarray) -> int:
     elif trials[0].rows.classes is not None:
         deviation = math.sqrt(max(losses[best] * (1.0 - losses[best]), 0.0))
     else:
-        deviation = _deviation(*np.hstack([t.squared_errors(alphas[best]) for t in trials]))
+        deviation = _deviation(*np.hstack([t.row_losses(alphas[best]) for t in trials]))
     return int(np.flatnonzero(losses <= losses[best] + deviation / math.sqrt(n_rows))[-1])
 
 

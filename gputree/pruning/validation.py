@@ -4,16 +4,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gputree.backends.generic.gains import sum_in_order
+from gputree.backends.arrays import HOST
+from gputree.backends.contract.statistics import Aim
+from gputree.backends.generic.gains import LN2, log2, sum_in_order
+from gputree.backends.generic.spread import half_deviance, pinball
+from gputree.data.fixed_point import SUM_BITS, scale_below
+from gputree.data.placement import to_host
 from gputree.model import Tree
 from gputree.model.costs import Costs, best_classes, regrets
-from gputree.rows.source import RowSource
+from gputree.rows.source import RowSource, TableSource
 
 
 class Losses(NamedTuple):
-    """Misclassified weight as exact integers, its regret under costs, or squared error.
+    """Misclassified weight as exact integers, its regret under costs, or a numeric loss.
 
-    Squared error leaves out the squares of the targets themselves, which no pruning changes.
+    That is in the units of the impurity, less any terms that no pruning changes.
     """
 
     as_leaf: np.ndarray  # of all the rows that reach the node, if it predicted for them
@@ -25,6 +30,8 @@ class Losses(NamedTuple):
         cls, tree: Tree, rows: RowSource, costs: Costs | None = None, power: int = 1
     ) -> "Losses":
         """With `costs`, each row's regret is raised to `power`."""
+        if rows.scales.layout.aim.quantile is not None:
+            return cls._by_row(tree, rows.whole_table())
         ending, scales = rows.tallies(tree), rows.scales
         reaching = tree.subtree_sums(ending)
         if n_classes := scales.layout.n_classes:
@@ -41,8 +48,39 @@ class Losses(NamedTuple):
 
         predicted = tree.value[:, 0] - scales.centre
 
-        def squared_error(stats: np.ndarray) -> np.ndarray:
+        def loss(stats: np.ndarray) -> np.ndarray:
             target_sum, weight = stats[:, :2].T / reaching[0, 1]
+            if scales.layout.aim.rate:
+                logarithm = LN2 * log2(HOST, np.maximum(predicted, np.finfo(float).tiny))
+                return predicted * weight - logarithm * (target_sum / scales.value)
             return predicted * (predicted * weight - 2.0 * target_sum / scales.value)
 
-        return cls(squared_error(reaching), squared_error(ending), 1.0)
+        return cls(loss(reaching), loss(ending), 1.0)
+
+    @classmethod
+    def _by_row(cls, tree: Tree, rows: TableSource) -> "Losses":
+        """Sums do not tell a quantile's loss, so each row is followed from its leaf to the root."""
+        arrays, scales, node = rows.kernels.arrays, rows.scales, rows.stops(tree)
+        y = to_host(rows.dataset.outcomes.y)
+        weight = np.ones(len(y), np.int64)
+        if scales.layout.weighted:
+            weight = arrays.get(rows.targets().amounts)[:, 1]
+        whole, values = int(weight.sum()), np.append(tree.value, [y.min(), y.max()])
+        scale = scale_below(2 * float(np.ptp(values)), SUM_BITS - whole.bit_length())
+        sums = np.zeros(tree.n_nodes, np.int64)
+        while len(node):
+            losses = row_losses(scales.layout.aim, y, tree.value[node, 0])
+            np.add.at(sums, node, np.rint(losses * scale * weight).astype(np.int64))
+            node, y, weight = (each[node > 0] for each in (tree.parent[node], y, weight))
+        as_leaf = sums / whole / scale
+        return cls(as_leaf, as_leaf * tree.is_leaf, 1.0)
+
+
+def row_losses(aim: Aim, y: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    """In the units of the impurity."""
+    if aim.rate:
+        return half_deviance(HOST, y, predicted)
+    residual = y - predicted
+    return (
+        residual * residual if aim.quantile is None else 2 * pinball(HOST, residual, aim.quantile)
+    )

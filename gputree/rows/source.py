@@ -17,7 +17,7 @@ from gputree.data.case_weights import case_weights, weight_moments
 from gputree.data.dataset import Dataset
 from gputree.data.fixed_point import Extent, Scales
 from gputree.data.hashing import lots
-from gputree.data.placement import place, to_host
+from gputree.data.placement import place
 from gputree.data.sketch_bins import bins_from_sketches, sketch_columns
 from gputree.model import Schema, Tree
 from gputree.rows.parts import BinnedPart, FloatPart, OnePart, Parts
@@ -192,10 +192,3 @@ class TableSource:
         for some, block in table.blocks(arrays):
             stops[some] = arrays.get(self.kernels.apply(block, packed))[:, 0]
         return stops
-
-    def squared_errors(self, tree: Tree) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's squared error under a regression tree, and its weight."""
-        outcomes = self.dataset.outcomes
-        errors = tree.value[self.stops(tree), 0] - to_host(outcomes.y)
-        weight = np.ones(len(errors)) if outcomes.weight is None else to_host(outcomes.weight)
-        return errors * errors, weight

@@ -140,7 +140,7 @@ BAD_FITS = [
     ({"y": ["p", np.nan, "q"]}, "missing label at row 1"),
     ({"y": [0.5, 1, 2]}, "y is continuous"),
     ({"y": [0, 1]}, "3 rows, but y has 2"),
-    ({"y": np.zeros((3, 2))}, "multi-output"),
+    ({"y": np.zeros((3, 2, 2))}, "one value per row"),
     ({"sample_weight": [1, -1, 1]}, "sample_weight is negative at row 1"),
     ({"sample_weight": [1, np.nan, 1]}, "sample_weight contains NaN"),
     ({"sample_weight": [0, 0, 0]}, "weight is zero"),

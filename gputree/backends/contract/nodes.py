@@ -1,7 +1,7 @@
 """A batch of nodes: where its rows lie, the search for its cuts, and the routing of its rows."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -138,8 +138,12 @@ class Routing(NamedTuple):
 
 
 class Spread(NamedTuple):
-    """How a numeric target varies within nodes."""
+    """How a numeric target varies within nodes. Several outputs add a last axis."""
 
     lowest: np.ndarray
     highest: np.ndarray
     squares: np.ndarray  # int64: the sum of rint(((y - centre) * scale)**2 * integer weight)
+    # Like `squares`, with each row's loss in place of its square: for a rate the half deviance
+    # times the centre, and for a quantile the pinball loss times the node's range.
+    loss: Any = None
+    quantiles: Any = None  # (3, nodes): a little below the quantile, at it, and a little above

@@ -28,7 +28,7 @@ from gputree.backends.contract.nodes import (
     Spread,
 )
 from gputree.backends.contract.packed import PackedTrees
-from gputree.backends.contract.statistics import Criterion, Layout, ScanRules, Targets
+from gputree.backends.contract.statistics import MEAN, Criterion, Layout, ScanRules, Targets
 from gputree.backends.contract.support import Support
 from gputree.backends.contract.trees import GrownNodes, TreeJob
 from gputree.backends.cpu.sorting import sort_each
@@ -128,6 +128,8 @@ class CpuKernels(GenericKernels):
         centre: np.ndarray,
         scale: np.ndarray,
     ) -> Spread:
+        if targets.layout.aim != MEAN:
+            return super().spread(rows, segments, y, targets, centre, scale)
         return Spread(*self.core.spread(self.n_threads, rows, segments, y, targets, centre, scale))
 
     def grows_trees(self, rules: ScanRules) -> bool:

@@ -17,7 +17,7 @@ from gputree.backends.contract.nodes import (
     Spread,
 )
 from gputree.backends.contract.packed import PackedTrees
-from gputree.backends.contract.statistics import Criterion, Layout, ScanRules, Targets
+from gputree.backends.contract.statistics import MEAN, Criterion, Layout, ScanRules, Targets
 from gputree.backends.contract.support import Support
 from gputree.backends.cuda import (
     boosting,
@@ -114,6 +114,8 @@ class CudaKernels(GenericKernels):
         centre: np.ndarray,
         scale: np.ndarray,
     ) -> Spread:
+        if targets.layout.aim != MEAN:
+            return super().spread(rows, segments, y, targets, centre, scale)
         return node_rows.spread(self.arrays, rows, segments, y, targets, centre, scale)
 
     def apply(self, block: Array, trees: PackedTrees) -> Array:

@@ -36,6 +36,7 @@ from gputree.backends.generic.copies import offspring
 from gputree.backends.generic.runs import CHUNK_CELLS, tally
 from gputree.backends.generic.scan import Scan
 from gputree.backends.generic.search import cuts_of_runs, score_runs, winners
+from gputree.backends.generic.spread import spread
 
 
 class GenericKernels:
@@ -53,7 +54,7 @@ class GenericKernels:
         self.entry_chunk_cells = self.chunk_cells
 
     def direct_rows(self, layout: Layout, feature_share: float) -> int:
-        return int(64 / feature_share)
+        return int(64 / feature_share) if layout.aim.quantile is None else 1 << 31
 
     def sort_columns(self, block: Array) -> np.ndarray:
         return np.sort(np.ascontiguousarray(self.arrays.get(block).T))
@@ -121,7 +122,7 @@ class GenericKernels:
         centre: np.ndarray,
         scale: np.ndarray,
     ) -> Spread:
-        return node_rows.spread(self.arrays, rows, segments, y, targets, centre, scale)
+        return spread(self.arrays, rows, segments, y, targets, centre, scale)
 
     def grows_trees(self, rules: ScanRules) -> bool:
         return False

@@ -1,11 +1,10 @@
-"""Passes over the rows of many nodes: routing, partition, and the spread of the target."""
+"""Passes over the rows of many nodes: routing and partition."""
 
 import numpy as np
 
 from gputree.backends.arrays import Array, Arrays
 from gputree.backends.contract.bins import MISSING_BIN, HistData
-from gputree.backends.contract.nodes import Routing, Segments, Spread
-from gputree.backends.contract.statistics import Targets
+from gputree.backends.contract.nodes import Routing, Segments
 from gputree.backends.generic.histogram import codes_at
 from gputree.backends.generic.runs import expand
 
@@ -50,29 +49,3 @@ def partition(
     )
     arrays.assign_at(data.rows, place, rows)
     return n_left
-
-
-def spread(
-    arrays: Arrays,
-    rows: Array,
-    segments: Segments,
-    y: Array,
-    targets: Targets,
-    centre: np.ndarray,
-    scale: np.ndarray,
-) -> Spread:
-    xp, n_nodes = arrays.xp, len(centre)
-    owner, position = expand(arrays, segments)
-    rows = xp.take(rows, position)
-    values = xp.take(y, rows)
-    distance = (values - xp.take(arrays.put(centre), owner)) * xp.take(arrays.put(scale), owner)
-    square = distance * distance
-    if targets.layout.weighted and targets.amounts is not None:
-        square = square * arrays.widen(xp.take(targets.amounts[:, 1], rows))
-    lowest = arrays.full(n_nodes, np.inf, xp.float64)
-    highest = arrays.full(n_nodes, -np.inf, xp.float64)
-    squares = arrays.full(n_nodes, 0, xp.int64)
-    arrays.min_at(lowest, owner, values)
-    arrays.max_at(highest, owner, values)
-    arrays.add_at(squares, owner, xp.astype(xp.round(square), xp.int64))
-    return Spread(arrays.get(lowest), arrays.get(highest), arrays.get(squares))
