@@ -93,20 +93,30 @@ class Bins:
 
     def thresholds(self, feature: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
         """The middle of the gap between two bins, or infinity where `high` is ABSENT."""
-        middle = midpoint(self.highest[feature, low], self.lowest[feature, high])
+        top, bottom, edges = self._halves
+        first = feature * np.int64(N_BINS)
+        below, above = first + low, first + high
         # Rows outside the sample may lie anywhere in their bins, so stay between those bins.
-        middle = np.minimum(
-            np.maximum(middle, self.edges[feature, low]), self.edges[feature, high - 1]
-        )
-        return np.where(high == ABSENT, np.inf, middle)
+        middle = np.maximum(top[below] + bottom[above], edges[below])
+        np.minimum(middle, edges[above - 1], out=middle)
+        middle[high == ABSENT] = np.inf
+        return middle
+
+    @cached_property
+    def _halves(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Flat. Beside an infinite value the sum of two halves is low, and so an edge is taken."""
+        top, bottom = self.highest.ravel() / 2, self.lowest.ravel() / 2
+        top[top == np.inf] = bottom[bottom == np.inf] = -np.inf
+        return top, bottom, self.edges.ravel()
 
 
 def _ranges(values: np.ndarray, max_bins: int, is_whole_table: bool) -> Ranges:
     """Bins for one column's sorted, known values."""
     if not len(values):
         return values, values
-    probes = values[np.arange(2 * max_bins) * len(values) // (2 * max_bins)]
-    if (probes[1:] != probes[:-1]).all():  # no value fills a bin, so plain quantiles serve
+    probes = values[_quantiles(len(values), 2 * max_bins)]
+    # If no value fills a bin, plain quantiles serve.
+    if len(values) >= len(probes) and (probes[1:] != probes[:-1]).all():
         if _has_tails(values, max_bins):
             probes = values[_quantiles_and_tails(len(values), max_bins)]
             starts = np.searchsorted(values, probes)
@@ -114,7 +124,9 @@ def _ranges(values: np.ndarray, max_bins: int, is_whole_table: bool) -> Ranges:
         else:
             starts = np.searchsorted(values, probes[::2])
     else:
-        starts = np.flatnonzero(np.concatenate([[True], values[1:] != values[:-1]]))
+        is_first = np.ones(len(values), bool)
+        np.not_equal(values[1:], values[:-1], out=is_first[1:])
+        starts = is_first.nonzero()[0]
         if len(starts) <= max_bins:
             distinct = values[starts].astype(np.float64) + 0.0
             if not is_whole_table and len(distinct) + 2 <= max_bins:
@@ -125,7 +137,10 @@ def _ranges(values: np.ndarray, max_bins: int, is_whole_table: bool) -> Ranges:
         tails = starts[:0]
         if _has_tails(values, max_bins):
             tails = np.unique(np.searchsorted(values, values[_tails(len(values), max_bins)]))
-        groups = balanced_groups(np.diff(starts, append=len(values)), max_bins - len(tails))
+        if len(starts) == len(values):
+            groups = _even_groups(len(starts), max_bins - len(tails))
+        else:
+            groups = balanced_groups(np.diff(starts, append=len(values)), max_bins - len(tails))
         starts = np.union1d(starts[groups], tails) if len(tails) else starts[groups]
     return values[starts] + 0.0, values[np.append(starts[1:], len(values)) - 1] + 0.0
 
@@ -138,6 +153,16 @@ def _has_tails(values: np.ndarray, max_bins: int) -> bool:
     last, share = n_rows - 1, n_rows // max_bins
     middle_width = (at(3 * last // 4) - at(last // 4)) * 2 / max_bins
     return max(at(share) - at(0), at(last) - at(last - share)) > FLAT_WIDTHS * middle_width
+
+
+@lru_cache(maxsize=8)
+def _quantiles(n_rows: int, count: int) -> np.ndarray:
+    return np.arange(count) * n_rows // count
+
+
+@lru_cache(maxsize=8)
+def _even_groups(n_items: int, n_groups: int) -> np.ndarray:
+    return balanced_groups(np.ones(n_items, np.int64), n_groups)
 
 
 @lru_cache(maxsize=8)
@@ -156,7 +181,7 @@ def _tails(n_rows: int, max_bins: int) -> np.ndarray:
 def _quantiles_and_tails(n_rows: int, max_bins: int) -> np.ndarray:
     tails = _tails(n_rows, max_bins)
     if not len(tails):
-        return np.arange(max_bins) * n_rows // max_bins
+        return _quantiles(n_rows, max_bins)
     reach, n_inner = tails[len(tails) // 2 - 1], max_bins - len(tails)
     inner = reach + np.arange(1, n_inner) * (n_rows - 2 * reach) // n_inner
     return np.sort(np.concatenate([[0], inner, tails]))

@@ -16,6 +16,19 @@ inline void scan_histogram(const int64* histogram, int n_bins, CutFinder& finder
   const int n_stats = finder.n_stats();
   auto cells = [&](int k) { return histogram + finder.statistic(k) * kBins; };
   const int64* rows = cells(n_stats - 1);
+  if (n_stats == 3 && finder.layout().weighted) {  // the usual case, in one pass
+    const int64 *first = cells(0), *second = cells(1), stride = finder.stride();
+    int64 n_runs = 0,
+          sums[3] = {}, *__restrict codes = finder.codes(), *__restrict out = finder.sums(0);
+    for_bins(n_bins, [&](int64 code) {
+      codes[n_runs] = code;
+      out[n_runs] = sums[0] += first[code];
+      out[stride + n_runs] = sums[1] += second[code];
+      out[2 * stride + n_runs] = sums[2] += rows[code];
+      n_runs += rows[code] != 0;
+    });
+    return try_bins(finder, n_runs);
+  }
   int64 any_class[kBins];
   if (!finder.layout().n_amounts()) {
     for_bins(n_bins, [&](int64 code) { any_class[code] = rows[code]; });
@@ -40,9 +53,15 @@ inline int64 list_codes(const uint8* tile_codes, int64 n_rows, int64* codes) {
 #pragma GCC unroll 4
   for (int64 i = 0; i < n_rows; ++i) seen[tile_codes[Tile::kWord * i]] = 0x80;
   int64 n_runs = 0;
-  for (int first = 0; first < kBins; first += 64)
-    for (uint64 bits = top_bits(seen + first); bits; bits &= bits - 1)
-      codes[n_runs++] = first + std::countr_zero(bits);
+  for (int first = 0; first < kBins; first += 64) {
+    uint64 bits = top_bits(seen + first);
+    int64* out = codes + n_runs;
+    n_runs += std::popcount(bits);
+    do {  // in batches that may run over, as a loop of exact length ends with a mispredicted branch
+      UNROLL
+      for (int i = 0; i < kPadding; ++i, bits &= bits - 1) *out++ = first + std::countr_zero(bits);
+    } while (bits);
+  }
   return n_runs;
 }
 
@@ -52,17 +71,20 @@ inline void scan_cells(const WeightAndCount word, uint64* __restrict cells, int6
   const Layout layout = finder.layout();
   const int64* codes = finder.codes();
   int64* __restrict counts = finder.sums(finder.n_stats() - 1);
-  if (!layout.n_classes) {
-    int64* __restrict values = finder.sums(0), * __restrict weights = finder.sums(1);
-    uint64 value = 0, weight = 0;
+  // With two words a cell, one pass serves. A value has no count in it.
+  auto read_pairs = [&](int64 step, int64 apart, uint64 first_mask) {
+    int64* __restrict firsts = finder.sums(0), * __restrict seconds = finder.sums(1);
+    uint64 first = 0, second = 0;
     for (int64 run = 0; run < n_runs; ++run) {
-      uint64* cell = cells + 2 * codes[run];
-      value += cell[0], weight += cell[1];
-      cell[0] = cell[1] = 0;
-      values[run] = int64(value), weights[run] = word.weight(weight);
-      if (layout.weighted) counts[run] = word.count(weight);
+      uint64* cell = cells + step * codes[run];
+      first += std::exchange(cell[0], 0), second += std::exchange(cell[apart], 0);
+      firsts[run] = int64(first & first_mask), seconds[run] = word.weight(second);
+      if (layout.weighted) counts[run] = word.count(second + (first & ~first_mask));
     }
-  }
+    try_bins(finder, n_runs);
+  };
+  if (!layout.n_classes) return read_pairs(2, 1, ~uint64{0});
+  if (layout.n_classes == 2) return read_pairs(1, kClassCells, word.one_row() - 1);
   for (int k = 0; k < layout.n_classes; ++k, cells += kClassCells) {
     int64* __restrict sums = finder.sums(k);
     uint64 sum = 0;

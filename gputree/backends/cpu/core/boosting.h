@@ -1,38 +1,17 @@
 // Boosting's passes over rows.
 #pragma once
 #include "contract.h"
+#include "packs.h"
 #include "threads.h"
 // The rules need the primitives of lanes.h.
 #include "../../rules/losses.h"
 
-// `Reals` from items that lie `step` apart, of which only `n` may be left.
-template <typename Read>
-RULE Reals gather(int64 n, Read read) {
-  double lanes[kLanes];
-  UNROLL
-  for (int64 lane = 0; lane < kLanes; ++lane)
-    lanes[lane] = read(n >= kLanes || lane < n ? lane : 0);
-  return load(lanes);
-}
-
-RULE Reals load_some(const double* from, int64 n) {
-  return n >= kLanes ? load(from) : gather(n, [=](int64 lane) { return from[lane]; });
-}
-
-template <typename Write>
-RULE void scatter(Reals x, int64 n, Write write) {
-  double lanes[kLanes];
-  store(lanes, x);
-  for (int64 lane = 0; lane < kLanes && lane < n; ++lane) write(lane, lanes[lane]);
-}
-
 // `scores` is (scores, rows).
 inline void log_sum_exp(Threads threads, In<double> scores, Array<double> out) {
-  threads.over(out.size, 3 * scores.shape[0] + 3, [=](int64 first, int64 end) {
-    for (int64 row = first; row < end; row += kLanes) {
+  threads.over(out.size, 2 * scores.shape[0] + 2, [=](int64 first, int64 end) {
+    for (int64 row = first; row < end; row += kPackLanes) {
       auto score = [&](int64 k) { return load_some(scores.row(k) + row, end - row); };
-      scatter(log_sum_exp_of<Reals>(scores.shape[0], score), end - row,
-              [&](int64 lane, double sum) { out[row + lane] = sum; });
+      store_some(&out[row], 1, log_sum_exp_of<Pack>(scores.shape[0], score), end - row);
     }
   });
 }
@@ -41,19 +20,21 @@ inline void log_sum_exp(Threads threads, In<double> scores, Array<double> out) {
 inline void probabilities(Threads threads, In<double> scores, Array<double> out) {
   const int64 n_scores = scores.shape[1];
   threads.over(out.shape[0], 4 * n_scores, [=](int64 first, int64 end) {
-    for (int64 row = first; row < end && n_scores == 1; row += kLanes) {
-      const Chances<Reals> chance = logistic(load_some(&scores[row], end - row));
-      scatter(chance.others, end - row, [&](int64 lane, double p) { out[2 * (row + lane)] = p; });
-      scatter(chance.own, end - row, [&](int64 lane, double p) { out[2 * (row + lane) + 1] = p; });
+    for (int64 row = first; row < end && n_scores == 1; row += kPackLanes) {
+      const Chances<Pack> chance = logistic(load_some(&scores[row], end - row));
+      store_some(out.row(row), 2, chance.others, end - row);
+      store_some(out.row(row) + 1, 2, chance.own, end - row);
     }
-    for (int64 row = first; row < end && n_scores > 1; ++row) {
+    if (n_scores == 1) return;
+    for (int64 row = first; row < end; ++row) {
       const double *own = scores.row(row), top = *std::max_element(own, own + n_scores);
-      double* shares = out.row(row);
-      for (int64 k = 0; k < n_scores; k += kLanes)
-        scatter(portable_exp(load_some(own + k, n_scores - k) - top), n_scores - k,
-                [&](int64 lane, double share) { shares[k + lane] = share; });
-      const double sum = std::accumulate(shares, shares + n_scores, 0.0);
-      for (int64 k = 0; k < n_scores; ++k) shares[k] /= sum;
+      std::transform(own, own + n_scores, out.row(row), [=](double score) { return score - top; });
+    }
+    for (int64 cell = first * n_scores, stop = end * n_scores; cell < stop; cell += kPackLanes)
+      store_some(&out[cell], 1, portable_exp(load_some(&out[cell], stop - cell)), stop - cell);
+    for (int64 row = first; row < end; ++row) {
+      const double sum = std::accumulate(out.row(row), out.row(row + 1), 0.0);
+      for (int64 k = 0; k < n_scores; ++k) out.row(row)[k] /= sum;
     }
   });
 }
@@ -75,13 +56,14 @@ inline void gradients(Threads threads, GradientRule rule, In<uint16> labels, In<
       const int64 n_rows = std::min(kStretch, end - first);
       if (numbers) std::copy_n(&numbers[first], n_rows, target);
       for (int64 i = 0; i < n_rows && labels; ++i) target[i] = labels[first + i] == rule.label;
-      for (int64 i = 0; i < n_rows; i += kLanes) {
+      for (int64 i = 0; i < n_rows; i += kPackLanes) {
         auto of = [&](In<double> array, double absent) {
-          return array ? load_some(&array[first + i], n_rows - i) : Reals(absent);
+          return array ? load_some(&array[first + i], n_rows - i) : Pack(absent);
         };
-        const Derivatives<Reals> found = derivatives<Reals>(
-            Loss(rule.loss), rule.quantile, load(target + i), of(scores, 0.0), of(log_sums, 0.0));
-        const Reals weight = of(weights, 1.0);
+        const Derivatives<Pack> found =
+            derivatives<Pack>(Loss(rule.loss), rule.quantile, load_pack(target + i),
+                              of(scores, 0.0), of(log_sums, 0.0));
+        const Pack weight = of(weights, 1.0);
         store(pull + i, found.pull * weight * rule.gradient_scale);
         store(hessian + i, larger(found.hessian * weight * rule.hessian_scale, 1.0));
       }

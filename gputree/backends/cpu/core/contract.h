@@ -1,5 +1,7 @@
 // The types of backends/contract as the core reads them. Their meaning is described there.
 #pragma once
+#include <memory>
+
 #include "lanes.h"
 // The rules need the primitives of lanes.h.
 #include "../../rules/gains.h"
@@ -30,6 +32,29 @@ struct Layout {
     for (int64 j = 0; j < n; ++j) stats[(label + j) * stride] += amounts[row * n + j];
     ++stats[(n ? n_stats() - 1 : label) * stride];
   }
+};
+
+// Those of one node. The usual few take no memory of their own.
+class Statistics {
+ public:
+  Statistics() = default;
+  explicit Statistics(int64 size) : size_(size), many_(size > kFew ? new int64[size]() : nullptr) {}
+  explicit Statistics(std::span<const int64> given) : Statistics(std::ssize(given)) {
+    std::ranges::copy(given, data());
+  }
+
+  bool empty() const { return !size_; }
+  size_t size() const { return size_; }
+  int64* data() const { return many_ ? many_.get() : few_; }
+  int64* begin() const { return data(); }
+  int64* end() const { return data() + size_; }
+  int64& operator[](int64 k) const { return data()[k]; }
+
+ private:
+  static constexpr int64 kFew = 3;
+  int64 size_ = 0;
+  mutable int64 few_[kFew] = {};
+  std::unique_ptr<int64[]> many_;
 };
 
 struct Targets {

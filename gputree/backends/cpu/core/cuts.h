@@ -18,7 +18,8 @@ struct Query {
 struct Cut {
   double gain = kNoCut;
   int64 feature = 0, low = kAbsent, high = kAbsent, missing_branch = kAbsent;
-  std::vector<int64> left, level_code, level_branch;
+  Statistics left;
+  std::vector<int64> level_code, level_branch;
 
   Test test() const { return {feature, low, missing_branch, level_code, level_branch}; }
 };
@@ -276,7 +277,7 @@ class CutFinder {
     cut.gain = gain, cut.feature = feature_;
     cut.low = cut.high = cut.missing_branch = kAbsent;
     cut.level_code.clear(), cut.level_branch.clear();
-    cut.left.resize(place_.size());
+    if (cut.left.empty()) cut.left = Statistics(std::ssize(place_));
     for (int k = 0; k < n_stats(); ++k) cut.left[kept_[k]] = left[k * stride_];
   }
 
@@ -314,6 +315,11 @@ class CutFinder {
     Wholes cuts_after = Wholes(n_cuts - 1) - lane_numbers();
     Reals best = kNoCut;
     for (int64 cut = 0; cut < n_cuts; cut += kLanes, cuts_after = cuts_after - kLanes) {
+      if (weighted && rules.min_rows > kLanes &&
+          all_negative((load(rows + cut) - rules.min_rows) | (most_rows - load(rows + cut)))) {
+        store(out + cut, Reals(kNoCut));
+        continue;
+      }
       Sums<Reals> left{0.0, 0.0, 0.0}, right = left;
       Wholes weight = 0;
       if constexpr (kCriterion == kSquaredError || kCriterion == kGradient) {

@@ -1,7 +1,6 @@
 // Growing a whole binary tree in one call. The twin of growth/controller.py, with the binary
 // splitter and the measures. Whatever a `Policy` cannot say goes through those instead.
 #pragma once
-#include <deque>
 #include <queue>
 
 #include "sampling.h"
@@ -34,9 +33,9 @@ class Grower {
       : threads_(threads), store_(store), policy_(policy), layout_(policy.rules.layout), y_(y) {}
 
   // The nodes live as long as the grower.
-  const Node& grow(std::vector<int64> totals, uint64 seed) {
-    Node& root = nodes_.emplace_back();
-    root.rows = {0, layout_.rows(totals.data())}, root.totals = std::move(totals);
+  const Node& grow(std::span<const int64> totals, uint64 seed) {
+    Node& root = new_node();
+    root.rows = {0, layout_.rows(totals.data())}, root.totals = Statistics(totals);
     root.path = derive(seed, 0);
     root.lowest = policy_.centre - policy_.span / 2,
     root.highest = policy_.centre + policy_.span / 2;
@@ -94,9 +93,9 @@ class Grower {
   }
 
   void split(Node& node, bool last) {
-    Node &left = nodes_.emplace_back(), &right = nodes_.emplace_back();
+    Node &left = new_node(), &right = new_node();
     node.left = &left, node.right = &right;
-    left.totals = std::move(node.cut.left), right.totals = node.totals;
+    left.totals = std::move(node.cut.left), right.totals = Statistics(layout_.n_stats());
     std::ranges::transform(node.totals, left.totals, right.totals.begin(), std::minus());
     for (Node* child : {&left, &right}) {
       child->rows.length = layout_.rows(child->totals.data());
@@ -111,6 +110,13 @@ class Grower {
     store_.open_children(threads_, node);
     choose_cuts({&left, &right});
     Team::checkpoint(node.rows.length + 100 * policy_.n_tried);
+  }
+
+  Node& new_node() {
+    constexpr size_t kBlockNodes = 128;
+    if (nodes_.empty() || nodes_.back().size() == kBlockNodes)
+      nodes_.emplace_back().reserve(kBlockNodes);
+    return nodes_.back().emplace_back();
   }
 
   bool is_large(const Node& node) const {
@@ -226,7 +232,7 @@ class Grower {
   const Policy& policy_;
   Layout layout_;
   const double* y_;  // null unless the target is a number that the nodes measure
-  std::deque<Node> nodes_;
+  std::vector<std::vector<Node>> nodes_;  // in blocks, which never move
   FeatureDraw draws_[2];
   std::vector<std::unique_ptr<Grower>> helpers_;
 };

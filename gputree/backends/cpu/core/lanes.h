@@ -10,10 +10,16 @@
 #define RULE inline __attribute__((always_inline))
 #define UNROLL _Pragma("GCC unroll 16")
 RULE void prefetch(const void* address) { __builtin_prefetch(address); }
+// Keeps the compiler from folding a constant offset into the index, where it costs an instruction.
+RULE uint64* opaque(uint64* address) {
+  asm("" : "+r"(address));
+  return address;
+}
 #else
 #define RULE __forceinline
 #define UNROLL
 RULE void prefetch(const void*) {}
+RULE uint64* opaque(uint64* address) { return address; }
 #endif
 
 constexpr int64 kFractionMask = (int64{1} << 52) - 1, kBitsOfHalf = int64{1022} << 52;
@@ -140,11 +146,17 @@ RULE uint64 top_bits(const uint8* bytes) {
   return half(0) | half(32) << 32;
 }
 
-RULE void add_pair(uint64* to, const uint64* pair) {
-  const __m128i sum =
-      _mm_add_epi64(_mm_loadu_si128((const __m128i*)pair), _mm_loadu_si128((const __m128i*)to));
-  _mm_storeu_si128((__m128i*)to, sum);
-}
+RULE bool all_negative(Wholes x) { return _mm256_movemask_pd(from_bits(x).lanes) == 0b1111; }
+
+// Two words that are added as one.
+struct Pair {
+  __m128i words;
+  RULE Pair(uint64 first, uint64 second) : words(_mm_set_epi64x(second, first)) {}
+  RULE explicit Pair(const void* from) : words(_mm_loadu_si128((const __m128i*)from)) {}
+  RULE void write_sum(Pair other, void* to) const {
+    _mm_storeu_si128((__m128i*)to, _mm_add_epi64(words, other.words));
+  }
+};
 
 // For each of eight bytes, whether it is at most its limit once its shift is added, with wrapping.
 struct WordMask {
@@ -195,10 +207,17 @@ RULE uint64 top_bits(const uint8* bytes) {
   return bits;
 }
 
-RULE void add_pair(uint64* to, const uint64* pair) {
-  const uint64 sums[] = {to[0] + pair[0], to[1] + pair[1]};
-  std::memcpy(to, sums, sizeof sums);
-}
+RULE bool all_negative(int64 x) { return x < 0; }
+
+struct Pair {
+  uint64 words[2];
+  RULE Pair(uint64 first, uint64 second) : words{first, second} {}
+  RULE explicit Pair(const void* from) { std::memcpy(words, from, sizeof words); }
+  RULE void write_sum(Pair other, void* to) const {
+    const uint64 sums[] = {words[0] + other.words[0], words[1] + other.words[1]};
+    std::memcpy(to, sums, sizeof sums);
+  }
+};
 
 struct WordMask {
   int64 each[8];

@@ -19,24 +19,13 @@ class FeatureDraw {
  public:
   // The first `count` drawn, ascending.
   std::span<const int32> first(std::span<const int32> features, uint64 path, int64 count) {
-    constexpr int kFirstKey = 2, kFew = 12;  // the keys before the first are the children's
+    constexpr int kFirstKey = 2;  // the keys before it are the children's
     const int64 n_features = std::ssize(features);
-    low_bits_ = (uint64{1} << std::bit_width(features.size())) - 1;
+    const uint64 low_bits = low_bits_ = (uint64{1} << std::bit_width(features.size())) - 1;
     keys_.resize(n_features), drawn_.resize(n_features);
-    for (int64 i = 0; i < n_features; ++i)
-      keys_[i] = (derive(path, kFirstKey + i) & ~low_bits_) | i;
-    if (count <= kFew) {  // an insertion sort without branches
-      lowest_.assign(count, ~uint64{0});
-      for (uint64 key : keys_)
-        for (uint64& low : lowest_) {
-          const uint64 higher = std::max(low, key);
-          low ^= key ^ higher, key = higher;
-        }
-    } else {
-      lowest_ = keys_;
-      std::ranges::nth_element(lowest_, lowest_.begin() + count - 1);
-    }
-    const uint64 last = lowest_[count - 1];
+    uint64* __restrict keys = keys_.data();
+    for (int64 i = 0; i < n_features; ++i) keys[i] = (derive(path, kFirstKey + i) & ~low_bits) | i;
+    const uint64 last = bound_of_lowest(count);
     for (int64 i = 0, n = 0; i < n_features; n += keys_[i++] <= last) drawn_[n] = features[i];
     return {drawn_.data(), size_t(count)};
   }
@@ -49,8 +38,22 @@ class FeatureDraw {
   }
 
  private:
+  // The keys are uniform, so interpolation soon finds a bound with exactly `count` up to it.
+  uint64 bound_of_lowest(int64 count) const {
+    uint64 low = 0, high = ~uint64{0}, bound = high / keys_.size() * count;
+    if (count == std::ssize(keys_)) return high;
+    for (int64 n_low = 0, n_high = std::ssize(keys_);;) {
+      int64 n_below = 0;
+      for (const uint64 key : keys_) n_below += key <= bound;
+      if (n_below == count) return bound;
+      n_below < count ? (low = bound, n_low = n_below) : (high = bound, n_high = n_below);
+      const double share = double(count - n_low) / double(n_high - n_low);
+      bound = low + std::max<uint64>(1, uint64(double(high - low) * share));
+    }
+  }
+
   uint64 low_bits_ = 0;  // of a key name its feature, so that no two keys are equal
-  std::vector<uint64> keys_, lowest_;
+  std::vector<uint64> keys_;
   std::vector<int32> drawn_;
 };
 

@@ -80,7 +80,7 @@ CutColumns search_nodes(Threads threads, const Rows& rows, Segments segments, In
   find_cuts(threads, rows, rules, queries, cuts);
   CutColumns columns;
   for (int64 node = 0; node < n_nodes && !gains; ++node) {
-    cuts[node].left.resize(rules.layout.n_stats());
+    if (cuts[node].left.empty()) cuts[node].left = Statistics(rules.layout.n_stats());
     columns.append(cuts[node]);
   }
   return columns;

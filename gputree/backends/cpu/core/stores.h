@@ -4,7 +4,7 @@
 #include "search.h"
 
 struct Node {
-  std::vector<int64> totals;
+  Statistics totals;
   Segment rows{};
   int64 depth = 0, slot = kNoSlot;
   uint64 path = 0;  // the key of its draws

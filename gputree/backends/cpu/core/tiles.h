@@ -56,11 +56,10 @@ class Tile {
       for (int64 i = 0; i < n_rows && layout_.weighted; ++i)
         addend_[i] = amounts[rows[i]] + one_row;
     } else if (layout_.weighted) {
-      for (int64 i = 0; i < n_rows; ++i) {
-        uint64 pair[] = {0, one_row};
-        add_pair(pair, reinterpret_cast<const uint64*>(amounts) + 2 * int64(rows[i]));
-        std::memcpy(addend_ + 2 * i, pair, sizeof pair);
-      }
+      const Pair count(0, one_row);
+#pragma GCC unroll 4
+      for (int64 i = 0; i < n_rows; ++i)
+        count.write_sum(Pair(amounts + 2 * int64(rows[i])), addend_ + 2 * i);
     } else {
       for (int64 i = 0; i < n_rows; ++i) addend_[2 * i] = amounts[rows[i]], addend_[2 * i + 1] = 1;
     }
@@ -130,27 +129,30 @@ class Tile {
   }
 
   template <int kWidth>
-  void add_group(const uint8* codes, int64 first, int64 end, uint64* __restrict cells) const {
-    auto each_cell = [&](auto add) {
+  void add_group(const uint8* codes, int64 first, int64 end, uint64* cells) const {
+    if (!layout_.n_classes) {
 #pragma GCC unroll 2
       for (int64 i = first; i < end; ++i) {
+        const Pair addend(addend_ + 2 * i);
         UNROLL
-        for (int64 j = 0; j < kWidth; ++j) add(i, j * kFeatureCells, int64(codes[kWord * i + j]));
+        for (int64 j = 0; j < kWidth; ++j) {
+          uint64* cell = opaque(cells + 2 * int64(codes[kWord * i + j])) + 2 * j * kFeatureCells;
+          addend.write_sum(Pair(cell), cell);
+        }
       }
-    };
-    if (!layout_.n_classes) {
+      return;
+    }
+    auto add_classes = [&](auto addend_of) {
+#pragma GCC unroll 2
       for (int64 i = first; i < end; ++i) {
-        const uint64 pair[] = {addend_[2 * i], addend_[2 * i + 1]};
+        uint64 *own = cells + offset_[i], addend = addend_of(i);
         UNROLL
         for (int64 j = 0; j < kWidth; ++j)
-          add_pair(cells + 2 * j * kFeatureCells + 2 * int64(codes[kWord * i + j]), pair);
+          opaque(own + codes[kWord * i + j])[j * kFeatureCells] += addend;
       }
-    } else if (layout_.weighted) {
-      each_cell(
-          [&](int64 i, int64 own, int64 code) { (cells + offset_[i])[own + code] += addend_[i]; });
-    } else {
-      each_cell([&](int64 i, int64 own, int64 code) { ++(cells + offset_[i])[own + code]; });
-    }
+    };
+    if (layout_.weighted) add_classes([this](int64 i) { return addend_[i]; });
+    else add_classes([](int64) { return 1; });
   }
 
   Layout layout_;

@@ -75,7 +75,7 @@ inline NodeColumns grow_on_bins(Threads threads, HistData data, FreeSlots& slots
   BinStore store(data, slots, job.policy.all_features(), job.policy.n_tried);
   Grower grower(threads, store, job.policy, job.y.data);
   NodeColumns columns;
-  columns.write(grower.grow(std::move(totals), job.seed), job);
+  columns.write(grower.grow(totals, job.seed), job);
   return columns;
 }
 
