@@ -12,6 +12,7 @@ from gputree.data.level_blocks import whole_schema
 from gputree.estimators.parameters import is_whole
 from gputree.growth.cart import TreeSettings
 from gputree.model import Schema
+from gputree.model.costs import regrets
 from gputree.rows.source import RowSource
 
 CRITERIA = {
@@ -19,6 +20,7 @@ CRITERIA = {
     "entropy": Criterion.ENTROPY,
     "log_loss": Criterion.ENTROPY,
     "gain_ratio": Criterion.GAIN_RATIO,
+    "error": Criterion.ERROR,
     "squared_error": Criterion.SQUARED_ERROR,
     "friedman_mse": Criterion.SQUARED_ERROR,
     "poisson": Criterion.POISSON,
@@ -65,7 +67,16 @@ def tree_settings(estimator: Any, source: RowSource, usual: LevelSettings) -> Tr
         min_samples_category=level_rows,
         level_charge=penalty and penalty * float(source.case_weights.max()),
         draws_cuts=draws_cuts,
+        costs=_error_costs(estimator, source) if estimator.criterion == "error" else None,
     )
+
+
+def _error_costs(estimator: Any, source: RowSource) -> np.ndarray | None:
+    """On a scale where, as without costs, a right answer costs 0 and the worst mistake 1."""
+    if (costs := estimator._costs(source.classes)) is None:
+        return None
+    matrix = regrets(costs)
+    return matrix / (matrix.max() or 1.0)
 
 
 def seed_of(random_state: Any) -> int:

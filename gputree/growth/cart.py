@@ -51,6 +51,7 @@ class TreeSettings:
     min_samples_category: int = 1
     level_charge: float = 0.0  # `category_penalty` times the weight that counts as one case
     draws_cuts: bool = False  # splitter="random"
+    costs: np.ndarray | None = None  # for the criterion ERROR
 
     def feature_share(self, schema: Schema) -> float:
         return (self.max_features or len(schema.columns)) / len(schema.columns)
@@ -86,6 +87,7 @@ class TreeSettings:
             level_charge=self.level_charge * scales.weight,
             output_factors=scales.output_factors,
             code_values=None if ranges is None else ranges.middle,
+            costs=self.costs,
         )
         features = np.arange(len(schema.columns), dtype=np.int32)
         return Policy(
@@ -107,23 +109,26 @@ def grow_cart(
     settings: TreeSettings,
     seed: int,
     on_split: Callable[[int], None] = lambda n_nodes: None,
+    splitter_kind: Callable[..., BinarySplitter] = BinarySplitter,
 ) -> Grown:
     layout, totals = scales.layout, store.begin()
     ranges = store.code_ranges() if settings.draws_cuts else None
     policy = settings.policy(schema, scales, int(layout.weight(totals)), ranges)
     rules = policy.rules
     fits = whole.fits_memory(policy, int(layout.rows(totals)))
-    if fits and (nodes := store.grow_whole(policy, seed)) is not None:
+    # The ties of ERROR are broken by the splitter.
+    plain = splitter_kind is BinarySplitter and rules.criterion != Criterion.ERROR
+    if plain and fits and (nodes := store.grow_whole(policy, seed)) is not None:
         (tree,) = cart_trees(nodes, rules, schema, scales, store.thresholds, ranges, [seed])
         on_split(tree.n_nodes // 2)
         return Grown(tree, np.arange(tree.n_nodes), nodes.gain)
     measure: CartMeasure = (
-        ClassMeasure(scales, settings.criterion, settings.purity_threshold)
+        ClassMeasure(scales, settings.criterion, settings.purity_threshold, costs=rules.costs)
         if layout.classifies
         else NUMBER_MEASURES[settings.criterion](store, scales, settings.monotone is not None)
     )
     noise = measure.noise if rules.level_charge else None
-    splitter = BinarySplitter(
+    splitter = splitter_kind(
         store, schema, rules, n_tried=policy.n_tried, seed=seed, noise=noise, ranges=ranges
     )
     grown = Controller(store, splitter, measure, policy.limits, layout, on_split).grow(totals)

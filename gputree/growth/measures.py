@@ -44,6 +44,7 @@ class ClassMeasure:
     criterion: Criterion
     purity_threshold: float = 1.0
     needs_rows: bool = False
+    costs: np.ndarray | None = None
 
     def observe(self, table: NodeTable, nodes: np.ndarray) -> None:
         """The class weights tell all."""
@@ -59,13 +60,13 @@ class ClassMeasure:
         # An empty branch of a multiway test predicts as its parent does.
         empty = np.flatnonzero(self.scales.layout.weight(totals.T) == 0)
         totals[empty] = table.totals[table.parent[nodes[empty]]]
-        summary = class_summary(totals, self.scales, self.criterion)
+        summary = class_summary(totals, self.scales, self.criterion, self.costs)
         summary.weight[empty] = summary.impurity[empty] = 0.0
         return summary
 
     def noise(self, table: NodeTable, nodes: np.ndarray) -> np.ndarray:
         heaviest, (weight, *_) = self._heaviest(table, nodes)
-        if self.criterion == Criterion.GINI:
+        if self.criterion in (Criterion.GINI, Criterion.ERROR):
             share = heaviest / weight  # no other class varies more
             return output_mean((2.0 * share * (1.0 - share)).T)
         bits = np.full(len(nodes), 0.5 / LN2)
@@ -150,7 +151,9 @@ def output_mean(by_node: np.ndarray) -> np.ndarray:
     return by_node if by_node.ndim == 1 else sum_in_order(by_node.T + 0.0) / by_node.shape[1]
 
 
-def class_summary(totals: np.ndarray, scales: Scales, criterion: Criterion) -> Summary:
+def class_summary(
+    totals: np.ndarray, scales: Scales, criterion: Criterion, costs: np.ndarray | None = None
+) -> Summary:
     """Of nodes (nodes, statistics) that are not empty."""
     n_nodes, n_classes = len(totals), scales.layout.n_values
     n_outputs = len(scales.layout.outputs) or 1
@@ -162,6 +165,10 @@ def class_summary(totals: np.ndarray, scales: Scales, criterion: Criterion) -> S
         shares = classes / weight
         if criterion == Criterion.GINI:
             impurity = n_outputs - sum_in_order(shares * shares)
+        elif criterion == Criterion.ERROR and costs is not None:
+            impurity = np.min([sum_in_order(shares * cost[:, None]) for cost in costs.T], axis=0)
+        elif criterion == Criterion.ERROR:
+            impurity = 1.0 - shares.max(axis=0)
         else:
             impurity = 0.0 - sum_in_order(shares * log2(HOST, np.where(shares > 0, shares, 1.0)))
         summary.value[some], summary.weight[some] = shares.T, weight / scales.weight

@@ -122,6 +122,10 @@ def random_search(rng, table, criterion, variant):
         options |= {"min_rows": 3, "min_weight": 4 * unit}
         shuffled = rng.permuted(np.tile(features, (table.n_nodes, 1)), axis=1)
         features = np.sort(shuffled[:, : -(-n_features // 2)], axis=1)
+    if variant == "limits" and criterion == Criterion.ERROR:
+        options["costs"] = (
+            rng.uniform(0.5, 1, (layout.n_classes,) * 2) - np.eye(layout.n_classes) / 2
+        )
     if variant == "monotone":
         signs = rng.integers(-1, 2, n_features) * ~table.categorical
         options["monotone"] = signs.astype(np.int8)
@@ -268,7 +272,7 @@ def rows_to_predict(rng, n_rows, n_levels, dtype):
     return block
 
 
-CLASS_CRITERIA = Criterion.GINI, Criterion.ENTROPY, Criterion.GAIN_RATIO
+CLASS_CRITERIA = Criterion.GINI, Criterion.ENTROPY, Criterion.GAIN_RATIO, Criterion.ERROR
 LAYOUTS = [
     Layout(n_classes, weighted) for n_classes in (0, 2, 3, 100) for weighted in (False, True)
 ]
@@ -281,6 +285,7 @@ SEARCHES = [
     for variant in ("plain", "limits", "monotone", "levels")
     if variant != "monotone" or layout.n_classes <= 2
     if variant != "levels" or (layout.n_classes < 100 and criterion != Criterion.GAIN_RATIO)
+    if layout.n_classes < 100 or criterion != Criterion.ERROR
     if layout.n_classes < 100 or (variant == "plain") == (criterion == Criterion.GINI)
 ]
 

@@ -71,6 +71,8 @@ def cost_of(stats, rules, bounds):
     classes, weight = stats[: rules.layout.n_classes], weight_of(stats, rules.layout)
     if rules.criterion == Criterion.GINI:
         return weight * (1 - sum((part / weight) ** 2 for part in classes))
+    if rules.criterion == Criterion.ERROR:
+        return min(classes @ (1 - np.eye(len(classes)) if rules.costs is None else rules.costs))
     if classes:
         return entropy(classes)
     step = output_of(stats, rules, bounds)

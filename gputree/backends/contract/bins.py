@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from gputree.backends.arrays import Array, Arrays
 from gputree.backends.contract.statistics import Targets
 
@@ -37,3 +39,5 @@ class HistData:
     targets: Targets
     rows: Array  # int32 row numbers; each node owns a segment
     pool: Array  # int64 (slots, features, statistics, N_BINS)
+    # Per feature. If given, kernels may leave the pool as it is from there to MISSING_BIN.
+    n_bins: np.ndarray | None = None

@@ -1,6 +1,6 @@
 """A batch of nodes: where its rows lie, the search for its cuts, and the routing of its rows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -116,6 +116,12 @@ class BestCuts(NamedTuple):
     feature: np.ndarray
     gain: np.ndarray
     cuts: Cuts
+
+    @classmethod
+    def joined(cls, parts: Sequence["BestCuts"]) -> "BestCuts":
+        feature, gain, cuts = zip(*parts, strict=True)
+        fields = map(np.concatenate, zip(*cuts, strict=True))
+        return cls(np.concatenate(feature), np.concatenate(gain), Cuts(*fields))
 
     def take(self, chosen: np.ndarray) -> "BestCuts":
         return BestCuts(self.feature[chosen], self.gain[chosen], self.cuts.take(chosen))

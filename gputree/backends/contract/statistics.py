@@ -1,6 +1,6 @@
 """The integer statistics that every kernel sums, and the rules by which a cut is judged."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -21,6 +21,7 @@ class Criterion(IntEnum):
     GRADIENT = 4
     POISSON = 5
     QUANTILE = 6
+    ERROR = 7
 
 
 class Aim(NamedTuple):
@@ -131,3 +132,10 @@ class ScanRules:
     code_values: np.ndarray | None = None  # float64 (features, codes) on the host
     # Several outputs gain the mean of their own gains, each times this to make the units alike.
     output_factors: np.ndarray | None = None
+    costs: np.ndarray | None = None  # of ERROR: float64 [true class, predicted class]
+
+    def guide(self) -> "ScanRules":
+        """ERROR is blind to a cut that only prepares another, so Gini then picks one."""
+        if self.criterion != Criterion.ERROR:
+            return self
+        return replace(self, criterion=Criterion.GINI, costs=None)

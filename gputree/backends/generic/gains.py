@@ -5,6 +5,7 @@ from gputree.backends.contract.statistics import NO_CUT, Criterion, ScanRules
 
 SQRT_HALF = 0.7071067811865476
 LN2 = 0.6931471805599453
+COST_ROUNDING = 1e-12
 LOG2_SERIES = tuple(2.0 / (LN2 * (2 * power + 1)) for power in range(9, -1, -1))
 
 
@@ -54,6 +55,17 @@ class Side:
         whole = x_log2_x(self.arrays, self.weight) * float(len(self.rules.layout.outputs) or 1)
         return whole - sum_in_order(x_log2_x(self.arrays, self.sums))
 
+    def merit(self) -> Array:
+        """The weight that the best label gets right; under costs, minus what that label costs."""
+        arrays, costs = self.arrays, self.rules.costs
+        if costs is None:
+            return arrays.xp.max(self.sums, axis=0)
+        by_label = arrays.put(costs[:, :, None])
+        total = by_label[0, ...] * self.sums[0, ...]
+        for k in range(1, len(costs)):
+            total += by_label[k, ...] * self.sums[k, ...]
+        return -arrays.xp.min(total, axis=0)
+
     def rates(self) -> Array:
         """A side without events is illegal anyway; the floor only spares a logarithm of zero."""
         return self.arrays.xp.maximum(self.sums, 1.0) / self.weight
@@ -93,6 +105,8 @@ class Side:
                 return self.loss_drop(bounds)
             case Criterion.POISSON:
                 return self.rates()
+            case Criterion.ERROR:
+                return self.merit()
         return self.information()
 
 
@@ -130,6 +144,10 @@ def cut_gains(
         legal = legal & xp.all(xp.minimum(left.sums, right.sums) > 0.0, axis=0)
     elif criterion == Criterion.QUANTILE:
         gain = added(from_rows)
+    elif criterion == Criterion.ERROR:
+        gain = (left.merit() + right.merit()) - baseline
+        if rules.costs is not None:  # rounding must not make one label on both sides a gain
+            gain = xp.where(gain > COST_ROUNDING * xp.abs(baseline), gain, 0.0)
     elif criterion == Criterion.GRADIENT:
         gain = (left.loss_drop(bounds) + right.loss_drop(bounds)) - baseline
     else:

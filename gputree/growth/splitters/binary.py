@@ -83,7 +83,13 @@ class BinarySplitter:
         return Search(table.totals[nodes], features, bounds, noise, keys)
 
     def _best(self, table: NodeTable, nodes: np.ndarray, features: np.ndarray) -> BestCuts:
-        return self.store.best_cuts(nodes, self._search(table, nodes, features), self.rules)
+        search = self._search(table, nodes, features)
+        best = self.store.best_cuts(nodes, search, self.rules)
+        if self.rules.criterion != Criterion.ERROR or not (best.gain == 0).any():
+            return best
+        stuck = np.flatnonzero(best.gain == 0)  # no cut mends an error yet, so Gini picks one
+        guided = self.store.best_cuts(nodes[stuck], search.take(stuck), self.rules.guide())
+        return best.replaced(stuck, guided._replace(gain=best.gain[stuck]))
 
     def _drawn(self, nodes: np.ndarray) -> np.ndarray:
         """All the features, in each node's own order."""
