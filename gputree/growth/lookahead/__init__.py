@@ -1,0 +1,1 @@
+"""Growth that judges a test by the tree that can be grown below it."""

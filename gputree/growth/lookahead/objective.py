@@ -1,0 +1,88 @@
+"""What a search may split, and what a split is worth."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from gputree.backends.arrays import HOST
+from gputree.backends.contract.nodes import BestCuts, Search
+from gputree.backends.contract.statistics import NO_CUT, ScanRules
+from gputree.backends.contract.trees import Limits
+from gputree.backends.generic.gains import Side, cut_gains
+from gputree.rows.stores.trials import Nodes, TrialStore
+
+UNBOUNDED = np.array([[-np.inf, np.inf]])  # a cut's order of values does not depend on its bounds
+
+
+@dataclass(frozen=True)
+class Objective:
+    """A tree is worth the sum of the gains of its tests."""
+
+    rules: ScanRules
+    limits: Limits
+    purity_threshold: float
+    noise: float | None  # the root's stands for every node's
+
+    @cached_property
+    def guide(self) -> ScanRules:
+        """The rules that pick a test above another."""
+        return self.rules.guide()
+
+    def may_split(self, nodes: Nodes) -> np.ndarray:
+        layout, limits, stats = self.rules.layout, self.limits, nodes.totals.T
+        weight = layout.weight(stats)
+        allowed = (layout.rows(stats) >= limits.min_rows) & (weight >= limits.min_weight)
+        if limits.max_depth is not None:
+            allowed &= nodes.depth < limits.max_depth
+        if layout.n_classes:
+            heaviest = stats[: layout.n_classes].max(axis=0)
+            allowed &= heaviest / np.maximum(weight, 1) < self.purity_threshold
+        return allowed
+
+    def is_last(self, nodes: Nodes) -> np.ndarray:
+        """Whether the children of a node must be leaves."""
+        return nodes.depth + 1 == (self.limits.max_depth or 0)
+
+    def search(self, nodes: Nodes) -> Search:
+        n_nodes, features = len(nodes.start), np.arange(len(self.rules.categorical), dtype=np.int32)
+        bounds = None if self.rules.monotone is None else UNBOUNDED.repeat(n_nodes, axis=0)
+        noise = None if self.noise is None else np.full(n_nodes, self.noise)
+        return Search(nodes.totals, features[None], bounds, noise)
+
+    def greedy(self, store: TrialStore, nodes: Nodes) -> tuple[BestCuts, np.ndarray]:
+        """Each node's greedy test, and how urgent it is. A gain of NO_CUT stands for none."""
+        last = self.is_last(nodes)
+        if self.guide is self.rules or last.all():
+            tests = store.best_cuts(nodes, self.search(nodes), self.rules)
+            return tests._replace(gain=self._if_enough(tests.gain)), tests.gain
+        guided = store.best_cuts(nodes, self.search(nodes), self.guide)
+        tests = self.regained(guided, nodes.totals)
+        if last.any():
+            bottom = self.greedy(store, nodes.take(last))[0]
+            tests = tests.replaced(np.flatnonzero(last), bottom)
+        return tests, guided.gain
+
+    def regained(self, guided: BestCuts, totals: np.ndarray) -> BestCuts:
+        """The guide's tests with their own gains."""
+        gain = guided.gain
+        if self.guide is not self.rules:
+            gain = gains_of(guided.feature, guided.cuts.left, totals, self.rules)
+        return guided._replace(gain=self._if_enough(gain))
+
+    def gains(self, feature: np.ndarray, left: np.ndarray, totals: np.ndarray) -> np.ndarray:
+        return self._if_enough(gains_of(feature, left, totals, self.rules))
+
+    def _if_enough(self, gain: np.ndarray) -> np.ndarray:
+        return np.where(gain >= self.limits.min_gain, gain, NO_CUT)
+
+
+def gains_of(
+    feature: np.ndarray, left: np.ndarray, totals: np.ndarray, rules: ScanRules
+) -> np.ndarray:
+    """The gain of each cut, or NO_CUT, from the statistics of its left side and of its node."""
+    monotone, bounds = None, None
+    if rules.monotone is not None:
+        monotone, bounds = rules.monotone[feature], UNBOUNDED.T
+    sides = Side(HOST, left.T, rules), Side(HOST, (totals - left).T, rules)
+    return cut_gains(*sides, Side(HOST, totals.T, rules).baseline(), monotone, bounds)
