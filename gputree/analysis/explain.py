@@ -117,7 +117,7 @@ class _Rows:
 def _paths(rows: _Rows) -> Iterator[tuple[Explanation, list[str]]]:
     words = rows.words
     tree, facts, exits_of = words.tree, words.facts, cache(partial(exits, words.tree))
-    kind = "rate" if words.classes else "mean"
+    kind = "rate" if words.classes else facts.kind
 
     def finding(node: int) -> str:
         if not facts.rows[node]:
@@ -126,7 +126,7 @@ def _paths(rows: _Rows) -> Iterator[tuple[Explanation, list[str]]]:
 
     for row, end in enumerate(to_host(rows.estimator.apply(rows.raw)).tolist()):
         figures, steps = facts.values[:, rows.output[row]], []
-        subject = f"{kind} of {rows.event(row) if words.classes else words.target}"
+        subject = f"rate of {rows.event(row)}" if words.classes else words.subject
         lines = [f"In training, the {'weighted ' * facts.weighted}{subject} was {finding(0)}."]
         for node in tree.path_to(end)[1:]:
             parent = int(tree.parent[node])

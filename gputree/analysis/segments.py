@@ -7,6 +7,9 @@ import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from gputree.analysis.scored import Scored, score_rows
+from gputree.backends.arrays import HOST
+from gputree.backends.generic.quantiles import weighted_quantiles
+from gputree.data.fixed_point import Extent, Scales
 from gputree.export.facts import positive_class
 from gputree.export.fitted import estimator_of
 from gputree.export.rules import LONG_LIST, path_text, paths
@@ -27,9 +30,9 @@ def segment_table(
     The keys are `leaf` (as in `apply`), `conditions`, `rows` and `share`. A classifier adds
     `events` and `rate` of the `positive` class (by default the rarest in training), the 95%
     interval `rate_low` to `rate_high`, and `lift`. A regressor adds `mean`, `mean_low` and
-    `mean_high`. What the rows do not define is NaN. With `sample_weight` there is also `weight`,
-    and only `rows` is unweighted. For an ensemble, the deciles of the prediction stand in for
-    leaves, with the highest as 1.
+    `mean_high`, and a quantile tree that `quantile` of the rows. What the rows do not define is
+    NaN. With `sample_weight` there is also `weight`, and only `rows` is unweighted. For an
+    ensemble, the deciles of the prediction stand in for leaves, with the highest as 1.
     """
     estimator = estimator_of(model)
     rows = score_rows(
@@ -46,6 +49,7 @@ class Segments:
     ) -> None:
         model = estimator.model_
         self.classifies, self.are_leaves = model.classes is not None, model.combine == "single"
+        self.quantile = model.quantile
         if not self.are_leaves:
             score = samples[0].score
             edges = np.unique(np.quantile(score, np.arange(1, 10) / 10, method="lower"))
@@ -107,6 +111,9 @@ class Segments:
                 table["rate"] = mean
                 table["rate_low"], table["rate_high"] = _wilson_interval(mean, n)
                 return table | {"lift": mean / (sums.sum() / weight.sum())}
+            if self.quantile is not None:
+                table["quantile"] = np.full(len(count), np.nan)
+                table["quantile"][count > 0] = _quantiles(place, rows, self.quantile)
             variance = total(parts * (rows.outcome - mean[place]) ** 2)
             margin = stdtrit(n - 1, _UPPER_TAIL) * np.sqrt(variance / (n - 1))
             return table | {"mean": mean, "mean_low": mean - margin, "mean_high": mean + margin}
@@ -133,6 +140,13 @@ def stability_index(first: Columns, later: Columns) -> float:
         for table in (first, later)
     )
     return float(((after - before) * np.log(after / before)).sum())
+
+
+def _quantiles(place: np.ndarray, rows: Scored, share: float) -> np.ndarray:
+    """Of the segments that have rows, by the rule and the whole weights of training."""
+    weight, order = Scales.of(Extent.of(len(place), None, rows.weight), 1).weight, place.argsort()
+    whole = np.maximum(np.rint(rows.weight[order] * weight), 1).astype(np.int64)
+    return weighted_quantiles(HOST, place[order], rows.outcome[order], whole, [share])[0]
 
 
 def _wilson_interval(rate: np.ndarray, n: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -176,12 +176,14 @@ class TreeEstimator(BaseEstimator):
     def _fit(self, given: Batch, held_out: Batch) -> Self:
         with open_rows(self._needs(), given, held_out) as rows:
             self._check_target(rows)
-            costs, quantile = self._costs(rows.training.classes), self._aim().quantile
+            costs, aim = self._costs(rows.training.classes), self._aim()
             model = joined(self._train(rows.training, rows.validation, rows.method))
             if costs is not None:
                 model = replace(model, costs=costs)
-            if rows.outputs or quantile is not None:
-                model = replace(model, outputs=rows.outputs, quantile=quantile)
+            if rows.outputs or aim != MEAN:
+                model = replace(
+                    model, outputs=rows.outputs, quantile=aim.quantile, poisson=aim.rate
+                )
             if rows.class_factors is not None:
                 model = replace(model, class_factors=tuple(rows.class_factors.tolist()))
             self._adopt(model)

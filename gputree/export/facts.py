@@ -17,10 +17,12 @@ _WHOLE = 1e-6  # training rounds weights, far less than this
 class Facts:
     """Class weights and clipping are undone. Sample weights are not, and make it `weighted`."""
 
-    kind: Literal["rate", "classes", "mean", "score"]
+    kind: Literal["rate", "classes", "mean", "quantile", "score"]
     rows: np.ndarray  # in a tree that blends, the weight of the whole and partial rows
     weight: np.ndarray
-    values: np.ndarray  # (nodes, outputs): class shares, the mean, or a boosted tree's step
+    values: (
+        np.ndarray
+    )  # (nodes, outputs): class shares, a mean or quantile, or a boosted tree's step
     weighted: bool
     positive: int | None  # the class of a "rate"
 
@@ -44,7 +46,10 @@ class Facts:
             values = np.where(weight[:, None] > 0, counted, values)
         rows = weight if blends else tree.n_rows
         if model.classes is None:
-            return cls("mean", rows, weight, values, weighted, None)
+            weighted &= model.exposure is None  # which the rate itself tells
+            return cls(
+                "quantile" if model.quantile else "mean", rows, weight, values, weighted, None
+            )
         if len(model.classes) == 2 or named:
             return cls("rate", rows, weight, values, weighted, event)
         return cls("classes", rows, weight, values, weighted, None)

@@ -17,7 +17,7 @@ def model_of(estimator: Any) -> Model:
     if model.outputs:
         raise ValueError(
             f"this model has {len(model.outputs)} outputs, and views and exports hold one. Use "
-            "predict, save or tree_, or fit a model for each output"
+            "predict, save or to_sklearn, or fit a model for each output"
         )
     return model
 

@@ -125,9 +125,9 @@ def _rule(words: Wording, node: int, path: Path, rates: bool) -> dict[str, Any]:
         best = words.labels[node]
         rule["prediction"] = classes[best : best + 1].tolist()[0]
         rule["confidence"] = float(facts.values[node, best])
-    elif words.model.combine != "sum":  # a boosted tree fits gradients, not the target
+    elif facts.kind == "mean" and not words.model.poisson:  # no other impurity is the variance
         rule["std"] = math.sqrt(max(tree.impurity[node], 0))
-    if rates and facts.kind in ("rate", "mean"):
+    if rates and facts.kind in ("rate", "mean", "quantile"):
         rule[facts.kind] = float(facts.figure[node])
     return rule
 
@@ -141,6 +141,7 @@ def _line(words: Wording, rule: dict[str, Any]) -> str:
         facts += f", {adjusted} to {value[words.labels[node]]:.2%}" * bool(adjusted)
     if "std" in rule:
         facts += f", std {rule['std']:.4g}"
+    if "confidence" not in rule:
         facts += f", clipped from {words.facts.figure[node]:.4g}" * bool(adjusted)
     return f"IF {rule['conditions']} THEN {words.outcome} = {words.prediction(node)}  [{facts}]"
 
@@ -152,6 +153,8 @@ def _line_with_rate(words: Wording, rule: dict[str, Any]) -> str:
         facts.append(f"share {words.share(node)}")
     else:
         facts = [f"stops at node {node}"]
-    result = words.finding(node) if kind == "classes" else f"{kind} {words.finding(node)}"
+    result = (
+        words.finding(node) if kind == "classes" else f"{words.statistic} {words.finding(node)}"
+    )
     facts += filter(None, [words.verdict(node)])
     return f"IF {rule['conditions']} THEN {result}  [{', '.join(facts)}]"

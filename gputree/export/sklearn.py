@@ -1,6 +1,7 @@
 """A tree or forest as a fitted scikit-learn estimator, for tools that accept no other."""
 
 import warnings
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,7 @@ def to_sklearn(model: Any) -> Any:
     estimator = estimator_of(model)
     fitted: Model = estimator.model_
     _check_fits(fitted)
-    task = "Regressor" if fitted.classes is None else "Classifier"
+    task = "Classifier" if fitted.classifies else "Regressor"
     trees = []
     for own in fitted.trees:
         single = _estimator(getattr(tree, f"DecisionTree{task}"), estimator)
@@ -78,14 +79,14 @@ def _estimator(kind: type, source: Any) -> Any:
     result, model = kind(), source.model_
     given = source.get_params(deep=False)
     result.set_params(**{name: given[name] for name in result.get_params().keys() & given.keys()})
-    result.n_features_in_, result.n_outputs_ = len(model.schema.columns), 1
-    if model.classes is not None:
-        result.classes_, result.n_classes_ = model.classes.copy(), len(model.classes)
+    result.n_features_in_, result.n_outputs_ = len(model.schema.columns), source.n_outputs_
+    if model.classifies:
+        result.classes_, result.n_classes_ = deepcopy((source.classes_, source.n_classes_))
     return result
 
 
 def _sklearn_tree(model: Model, own: Tree) -> Any:
-    view = SklearnTree(own, len(model.schema.columns), model.classes is not None)
+    view = SklearnTree(own, len(model.schema.columns), model.classifies, model.outputs)
     nodes = np.zeros(own.n_nodes, _tree.NODE_DTYPE)
     for field in _tree.NODE_DTYPE.names:
         nodes[field] = getattr(view, _NODE_FIELDS.get(field, field))

@@ -73,7 +73,7 @@ def text_with_rates(
 
     nodes = words.tree
     n_leaves = nodes.subtree_sums(nodes.is_leaf.astype(int))
-    heading = "most common" if words.facts.kind == "classes" else words.facts.kind
+    heading = "most common" if words.facts.kind == "classes" else words.statistic
     table = [["node", heading, words.row_word, "share", ""]]
     ends: list[tuple[int, str]] = [(0, "all rows")]
     for depth, parent, way, condition in _branches(words, max_depth):

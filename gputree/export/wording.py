@@ -105,6 +105,19 @@ class Wording(Phrases):
         return f"{self.target} = {self.classes[positive_class(self.model, self._positive) or 0]}"
 
     @property
+    def statistic(self) -> str:
+        """The figure of each node in a word or two, as in "rate" or "90% quantile"."""
+        if (quantile := self.model.quantile) is not None:
+            return "median" if quantile == 0.5 else f"{100 * quantile:.10g}% quantile"
+        return "rate" if self.model.exposure and self.facts.kind == "mean" else self.facts.kind
+
+    @property
+    def subject(self) -> str:
+        """What a regressor predicts, as in "median of price"."""
+        per = f" per unit of {plain(self.model.exposure)}" if self.model.exposure else ""
+        return f"{'mean' if self.statistic == 'score' else self.statistic} of {self.target}{per}"
+
+    @property
     def title(self) -> str:
         """What the figure of each node is."""
         kind = self.facts.kind
@@ -115,7 +128,7 @@ class Wording(Phrases):
         if kind == "classes":
             text += f"share of the most common {self.target}"
         else:
-            text += f"rate of {self.event}" if kind == "rate" else f"mean of {self.target}"
+            text += f"rate of {self.event}" if kind == "rate" else self.subject
         return text[0].upper() + text[1:]
 
     def figure(self, value: float) -> str:

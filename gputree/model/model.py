@@ -62,6 +62,7 @@ class Model:
     link: Literal["log"] | None = optional(None, among("log"))
     outputs: tuple[Output, ...] = optional((), list[Output])  # if y had several columns
     quantile: float | None = optional(None, float)  # that a CART node's value is, if not a mean
+    poisson: bool = optional(False, bool)  # whether a CART node's impurity is that loss
     exposure: str | None = optional(None, str)  # the column that the target was divided by
 
     @property

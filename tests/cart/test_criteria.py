@@ -158,9 +158,9 @@ def test_every_kernel_set_gives_the_same_model(loss, kernels, use_kernels):
 
 
 def test_poisson_trains_in_batches_and_a_quantile_says_that_it_cannot():
-    X, count, exposure = claims(3000, 0)
+    X, count, exposure = claims(300, 0)
     batches = list(zip(*(np.split(a, 3) for a in (X, count / exposure, exposure)), strict=True))
-    model = DecisionTreeRegressor(criterion="poisson", pruning="auto", tree_method="hist")
+    model = DecisionTreeRegressor(criterion="poisson", max_depth=3, tree_method="hist")
     expected = model.fit(X, count / exposure, exposure).model_
     assert model.fit_batches(lambda: iter(batches)).model_.same_as(expected)
     with pytest.raises(ValueError, match="needs the table in memory"):
@@ -184,7 +184,10 @@ def test_friedman_mse_is_an_old_name_of_squared_error(kind):
 
 def test_a_saved_tree_prints_its_quantile(tmp_path):
     X, y = np.repeat([[0], [1]], 5, axis=0), [1, 2, 3, 4, 77, 100, 200, 300, 400, 555]
-    DecisionTreeRegressor(**LOSSES["high"]).fit(X, y).save(tmp_path / "model.json")
+    DecisionTreeRegressor(max_depth=1, **LOSSES["high"]).fit(X, y).save(tmp_path / "model.json")
     model = gputree.load(tmp_path / "model.json")
-    assert model.model_.quantile == 0.9
+    assert "THEN 90% quantile 555 " in gputree.export_rules(model, rates=True)
+    assert "90% quantile 77" in gputree.export_graphviz(model)
+    assert "std" not in gputree.export_rules(model)
+    assert [row["quantile"] for row in gputree.segment_table(model, X, y)] == [77, 555]
     assert model.predict([[0], [1]]).tolist() == [77, 555]

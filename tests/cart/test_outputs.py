@@ -131,6 +131,13 @@ def test_it_saves_and_loads(kind, tmp_path):
         gputree.load(path)
 
 
+@pytest.mark.parametrize("kind", KINDS)
+def test_it_becomes_a_scikit_learn_model(kind):
+    X, y, _ = table("Classifier" in kind.__name__)
+    model = small(kind).fit(X, y)
+    np.testing.assert_allclose(gputree.to_sklearn(model).predict(X), model.predict(X))
+
+
 def test_out_of_bag_estimates_have_scikit_learns_shapes():
     X, y, _ = table(False, 120)
     forest = RandomForestRegressor(25, max_depth=2, oob_score=True, random_state=0).fit(X, y)

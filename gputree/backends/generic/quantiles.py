@@ -10,7 +10,7 @@ from gputree.backends.contract.statistics import Layout
 def weighted_quantiles(
     arrays: Arrays, owner: Array, values: Array, weight: Array, shares: list[float]
 ) -> list[Array]:
-    """For each share, that quantile of each owner's values. Owners ascend from 0, and none lacks.
+    """For each share, that quantile of each owner's values. The owners must ascend.
 
     Where the share falls just between two values it is their middle, as the usual median is.
     """

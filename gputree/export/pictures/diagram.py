@@ -147,5 +147,7 @@ def _result(words: Wording, node: int, proportion: bool) -> str:
     if not words.facts.rows[node]:
         return "no rows"
     rows = f"{count} {words.row_word.removesuffix('s' * (count == '1'))} ({words.share(node)})"
-    finding = words.finding(node) if kind == "classes" else f"{kind} {words.finding(node)}"
+    finding = (
+        words.finding(node) if kind == "classes" else f"{words.statistic} {words.finding(node)}"
+    )
     return f"{finding}, {f'{words.share(node)} of the rows' if proportion else rows}"
