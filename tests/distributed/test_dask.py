@@ -194,3 +194,17 @@ def test_sparse_chunks(client):
     chunks, y = da.from_array(dense, (70, 4)).map_blocks(sparse.csr_array), dense[:, 2] > 0
     model = DecisionTreeClassifier().fit(chunks, y)
     np.testing.assert_array_equal(model.predict(chunks).compute(), y)
+
+
+def test_boosting_with_offsets_a_scorer_and_a_warm_start(client):
+    def fit(lazy):
+        rows, y, offset = map(lazy, (X, Z.abs(), np.log(Z * 0 + WEIGHT + 1)))
+        model = GradientBoostingRegressor(
+            loss="poisson", n_estimators=1, max_depth=2, scoring="r2", warm_start=True
+        )
+        model.fit(rows, y, offset=offset).set_params(n_estimators=2)
+        return model.fit(rows, y, X_val=rows, y_val=y, sample_weight_val=offset)
+
+    found, whole = fit(partitioned), fit(lambda table: table)
+    assert found.model_.same_as(whole.model_)
+    np.testing.assert_array_equal(found.validation_score_, whole.validation_score_)

@@ -49,9 +49,15 @@ class Huber(FloatLoss):
     """Half the squared error up to a residual of `delta`, and a straight line from there."""
 
     delta: float | None = None  # None: each round's `quantile` of the absolute residuals
+    delta_adapts: bool = False  # set with that quantile
 
     def derivatives(self, arrays: Arrays, y: Array, scores: Array) -> tuple[Array, Array]:
-        return self._clipped(arrays, y - scores), arrays.xp.ones_like(scores)
+        """The hessians are those of a parabola that lies above the loss, so steps lower it."""
+        xp, residual = arrays.xp, y - scores
+        hessian = xp.ones_like(scores)  # LightGBM's
+        if self.delta_adapts and self.delta:  # the flattest, or a low quantile would stall the fit
+            hessian = hessian * self.delta / xp.maximum(xp.abs(residual), self.delta)
+        return self._clipped(arrays, residual), hessian
 
     def per_row(self, kernels: Kernels, y: Array, scores: Array) -> Array:
         residual = y - scores[0, :]

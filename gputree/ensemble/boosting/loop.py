@@ -116,7 +116,7 @@ class _Booster:
             return loss
         largest = self.reach.farthest_from(scales)
         delta = residual_quantiles(self.parts, None, scales, loss.quantile, largest, absolute=True)
-        return replace(loss, delta=delta.item())
+        return replace(loss, delta=delta.item(), delta_adapts=True)
 
     def _count_round(self, trees: list[Tree]) -> None:
         steps = np.concatenate([tree.value[tree.is_leaf, 0] for tree in trees])
