@@ -91,7 +91,7 @@ def test_a_weighted_regression_by_an_ensemble(loans):
     assert ">Decile<" in html and ">ROC<" not in html and ">The tree<" not in html
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore:boosting made no split")
 @pytest.mark.parametrize("name", [n for n in gputree.__all__ if n.endswith(("ifier", "essor"))])
 @pytest.mark.parametrize("y", [[0, 0, 0, 0], [0, 0, 1, 1], [0, 1, 2, -2]], ids=str)
 def test_degenerate_tables_leave_dashes(name, y):

@@ -16,7 +16,7 @@ def warn_of_no_split(model: Model, source: RowSource, settings: BoostingSettings
     too_light = (
         f"the rows' hessians, times their weights, add up to {hessian:.3g}, and each leaf needs "
         f"min_child_weight={least:g}. Lower that, or scale up sample_weight"
-    )
+    ) + " or y" * bool(model.link)
     if all(tree.n_nodes == 1 for tree in model.trees):
         reason = _reason(source, settings, n_rows, too_light if hessian < 2 * least else None)
         warnings.warn(f"boosting made no split, so the model is a constant: {reason}", stacklevel=5)

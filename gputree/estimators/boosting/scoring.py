@@ -31,7 +31,11 @@ def metric_of(
     if scoring == "loss":
         return None
     scorer = get_scorer(scoring)
-    model = _Amounts(isinstance(loss, Tweedie)) if classes is None else _Classes(classes, costs)
+    model = (
+        BoostedRegressor(isinstance(loss, Tweedie))
+        if classes is None
+        else BoostedClassifier(classes, costs)
+    )
 
     def metric(y: np.ndarray, scores: np.ndarray, weight: np.ndarray | None) -> float:
         weights = {} if weight is None else {"sample_weight": weight}
@@ -40,7 +44,7 @@ def metric_of(
     return metric
 
 
-class _Classes(ClassifierMixin, BaseEstimator):
+class BoostedClassifier(ClassifierMixin, BaseEstimator):
     """A fitted classifier whose X is the scores."""
 
     def __init__(self, classes: np.ndarray, costs: Costs | None) -> None:
@@ -57,7 +61,7 @@ class _Classes(ClassifierMixin, BaseEstimator):
         return self.classes[best_classes(self.predict_proba(scores), self.costs)]
 
 
-class _Amounts(RegressorMixin, BaseEstimator):
+class BoostedRegressor(RegressorMixin, BaseEstimator):
     """A fitted regressor whose X is the scores."""
 
     def __init__(self, are_logs: bool) -> None:
