@@ -47,6 +47,7 @@ class CpuKernels(GenericKernels):
             Criterion.GAIN_RATIO,
             Criterion.SQUARED_ERROR,
             Criterion.GRADIENT,
+            Criterion.POISSON,
         ),
         losses=(LossKind.SQUARED_ERROR, LossKind.QUANTILE, LossKind.LOGISTIC, LossKind.SOFTMAX),
         options=(
@@ -133,7 +134,7 @@ class CpuKernels(GenericKernels):
         return Spread(*self.core.spread(self.n_threads, rows, segments, y, targets, centre, scale))
 
     def grows_trees(self, rules: ScanRules) -> bool:
-        return self.support.covers(rules)
+        return self.support.covers(rules) and rules.layout.aim == MEAN  # the core's only measure
 
     def grow_trees(
         self, binned: Binned, n_bins: np.ndarray, pool: Array, jobs: list[TreeJob]

@@ -4,7 +4,7 @@
 
 constexpr double kNoCut = -1.0;
 constexpr int kMaxSubsetLevels = 10, kFreeLevels = 3;
-enum Criterion { kGini, kEntropy, kGainRatio, kSquaredError, kGradient };
+enum Criterion { kGini, kEntropy, kGainRatio, kSquaredError, kGradient, kPoisson };
 
 // The numbers of `ScanRules`.
 struct Rules {
@@ -41,6 +41,7 @@ struct Gains {
       case kGini: return parent.class_terms / parent.weight;
       case kSquaredError: return parent.weight;
       case kGradient: return loss_drop(parent);
+      case kPoisson: return rate(parent);
       default: return information(parent);
     }
   }
@@ -56,6 +57,10 @@ struct Gains {
       return gap * gap / (left.weight * right.weight * baseline);
     }
     if (rules.criterion == kGradient) return (loss_drop(left) + loss_drop(right)) - baseline;
+    if (rules.criterion == kPoisson)  // the caller refuses a side whose value is 0
+      return (left.value * portable_log2(rate(left) / baseline) +
+              right.value * portable_log2(rate(right) / baseline)) *
+             kLn2;
     const Number gain = baseline - (information(left) + information(right));
     if (rules.criterion == kEntropy) return gain;
     const Number parts = x_log2_x(left.weight) + x_log2_x(right.weight);
@@ -70,6 +75,8 @@ struct Gains {
   }
 
  private:
+  RULE Number rate(const Sums<Number>& side) const { return larger(side.value, 1.0) / side.weight; }
+
   RULE Number information(const Sums<Number>& side) const {
     return x_log2_x(side.weight) - side.class_terms;
   }

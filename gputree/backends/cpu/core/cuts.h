@@ -297,6 +297,7 @@ class CutFinder {
       case kEntropy: return judge_by<kEntropy>(left, n_cuts, out);
       case kGainRatio: return judge_by<kGainRatio>(left, n_cuts, out);
       case kSquaredError: return judge_by<kSquaredError>(left, n_cuts, out);
+      case kPoisson: return judge_by<kPoisson>(left, n_cuts, out);
       default: return judge_by<kGradient>(left, n_cuts, out);
     }
   }
@@ -322,7 +323,8 @@ class CutFinder {
       }
       Sums<Reals> left{0.0, 0.0, 0.0}, right = left;
       Wholes weight = 0;
-      if constexpr (kCriterion == kSquaredError || kCriterion == kGradient) {
+      if constexpr (kCriterion == kSquaredError || kCriterion == kGradient ||
+                    kCriterion == kPoisson) {
         const Wholes value = load(sums + cut);
         left.value = to_reals(value, false), right.value = to_reals(totals[0] - value, false);
         weight = load(sums + stride + cut);
@@ -337,6 +339,8 @@ class CutFinder {
       }
       left.weight = to_reals(weight, small), right.weight = to_reals(all_weight - weight, small);
       Reals gain = larger(gains.gain(left, right, baseline), 0.0);
+      if constexpr (kCriterion == kPoisson)
+        gain = choose(smaller(left.value, right.value) < 1.0, kNoCut, gain);
       if (rules.bounded)
         gain = choose((gains.output(right) - gains.output(left)) * direction < 0.0, kNoCut, gain);
       // A cut is legal if none of these margins is negative.
