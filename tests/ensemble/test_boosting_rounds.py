@@ -120,6 +120,14 @@ def test_stages_scorers_and_warm_starts_on_every_kernel_set(messy, kernels, use_
         assert all(map(np.array_equal, outcome(), expected))
 
 
+def test_a_warm_start_with_offsets(messy):
+    X, y, offset = messy.X, messy.weight, messy.number / 4
+    expected = small("weight").fit(X, y, offset=offset).predict(X)
+    model = small("weight", n_estimators=2, warm_start=True).fit(X, y, offset=offset)
+    model.set_params(n_estimators=4).fit(X, y, offset=offset)
+    np.testing.assert_allclose(model.predict(X), expected)
+
+
 def test_a_warm_start_holds_out_the_same_rows(messy):
     model = small("number", warm_start=True, n_iter_no_change=50, random_state=None)
     last = model.fit(messy.X, messy.number).validation_score_[model.n_estimators_]

@@ -1,14 +1,12 @@
 """Scoring the model after each round, and deciding when to stop."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from gputree.backends.arrays import HOST, Array
-from gputree.backends.generic.kernels import GenericKernels
+from gputree.backends.arrays import Array
 from gputree.ensemble.boosting.float_losses import CustomLoss
 from gputree.ensemble.boosting.losses import Loss
 from gputree.ensemble.boosting.row_sums import weighted_means
@@ -74,47 +72,54 @@ class Monitor:
             self.is_done = True
 
     def _measure(self, number: int) -> Round:
-        source, parts = self.training
-        train_score = self._score_on_host(parts, -(-source.n_rows // SCORED_TRAINING_ROWS))
-        if self.validation is None:
-            return Round(number, train_score, None, None)
-        loss = score = None
-        if not isinstance(self.loss, CustomLoss):
+        (source, parts), metric = self.training, self.watch.metric
+        stride, has_loss = (
+            -(-source.n_rows // SCORED_TRAINING_ROWS),
+            not isinstance(self.loss, CustomLoss),
+        )
+        train_score = loss = score = None
+        if metric is not None:
+            train_score = self._scored(metric, parts, stride)
+        elif has_loss:
+            weights, losses = np.concatenate(parts.ask(_sample_losses, stride, self.loss), axis=1)
+            # Sorted, so that the order of the parts does not matter.
+            train_score = -float(np.sort(weights / np.sort(weights).sum() * losses).sum())
+        if self.validation is not None and has_loss:
             loss = weighted_means(self.validation, self.parts, _losses, self.loss).item()
             score = -loss
-        if self.watch.metric is not None:
-            score = self._score_on_host(self.parts, 1)
+        if self.validation is not None and metric is not None:
+            score = self._scored(metric, self.parts, 1)
             if score != score and self.watch.n_iter_no_change:
-                raise ValueError(
-                    "scoring gives NaN on the validation rows, so it cannot stop a fit"
-                )
+                raise ValueError("scoring gives NaN on the validation rows: it cannot stop a fit")
         return Round(number, train_score, score, loss)
 
-    def _score_on_host(self, parts: Parts, stride: int) -> float | None:
-        if self.watch.metric is None and isinstance(self.loss, CustomLoss):
-            return None
-        rows = np.concatenate(parts.ask(_rows_on_host, stride), axis=1)
-        if self.watch.metric is not None:  # whose sums may depend on the order of the parts
-            rows = rows[:, np.lexsort(rows)]
-        weight, scores = rows[1], rows[2:]
-        y = rows[0].astype(np.int64) if self.loss.classifies else rows[0]
-        if self.watch.metric is not None:
-            return self.watch.metric(y, scores.T, None if (weight == 1).all() else weight)
-        with np.errstate(over="ignore", invalid="ignore"):
-            losses = self.loss.per_row(GenericKernels(HOST), y, scores)
-        return -math.fsum((losses * (weight / math.fsum(weight.tolist()))).tolist())
+    def _scored(self, metric: Metric, parts: Parts, stride: int) -> float:
+        rows = np.concatenate(parts.ask(_sample_on_host, stride), axis=1)
+        rows = rows[:, np.lexsort(rows)]  # or its sums would depend on the order of the parts
+        weight, y = rows[0], rows[1].astype(np.int64) if self.loss.classifies else rows[1]
+        return metric(y, rows[2:].T, None if (weight == 1).all() else weight)
 
 
 def _losses(part: ValidationState, loss: Loss) -> Array:
     return loss.per_row(part.kernels, part.y, part.scores)[None, :]
 
 
-def _rows_on_host(part: Any, stride: int) -> np.ndarray:
-    """y, the weight and the scores, as lines, of the rows whose number `stride` divides."""
-    arrays = part.kernels.arrays
-    rows = slice(min(-part.first_row % stride, part.n_rows) if stride > 1 else 0, None, stride)
-    y, scores = (arrays.wrap(arrays.unwrap(each)[..., rows]) for each in (part.y, part.scores))
-    weight = np.ones(y.shape[0])
-    if part.weight is not None:
-        weight = arrays.get(arrays.wrap(arrays.unwrap(part.weight)[rows]))
-    return np.vstack([arrays.get(y), weight, arrays.get(scores)])
+def _sample(part: Any, stride: int) -> tuple[np.ndarray, Array, Array]:
+    """The weights, on the host, y and the scores of the rows whose number `stride` divides."""
+    arrays, xp = part.kernels.arrays, part.kernels.arrays.xp
+    rows = arrays.put(np.arange(-part.first_row % stride if stride > 1 else 0, part.n_rows, stride))
+    weight = np.ones(rows.shape) if part.weight is None else arrays.get(xp.take(part.weight, rows))
+    return weight, xp.take(part.y, rows), xp.take(part.scores, rows, axis=1)
+
+
+def _sample_on_host(part: Any, stride: int) -> np.ndarray:
+    weight, *others = _sample(part, stride)
+    return np.vstack([weight, *map(part.kernels.arrays.get, others)])
+
+
+def _sample_losses(part: Any, stride: int, loss: Loss) -> np.ndarray:
+    weight, y, scores = _sample(part, stride)
+    if not len(weight):
+        return np.zeros((2, 0))
+    with np.errstate(over="ignore", invalid="ignore"):
+        return np.stack([weight, part.kernels.arrays.get(loss.per_row(part.kernels, y, scores))])

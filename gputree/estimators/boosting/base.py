@@ -70,7 +70,6 @@ class GradientBoosting(Ensemble):
 
     _keeps_scores = True
     _callback: Callback | None = None  # only during a fit
-    _seed: int | None = None  # of the last fit
 
     colsample_bytree: float
     importance_type: str
@@ -187,10 +186,11 @@ class GradientBoosting(Ensemble):
         earlier, loss, seed = self._earlier(), self._loss(source), seed_of(self.random_state)
         if earlier:
             check_sequel(earlier, source, loss, self.n_estimators)
-            if self._seed is not None and not is_whole(self.random_state):
-                seed = self._seed  # so that the same rows are held out
         if self.n_iter_no_change is not None and validation is None:
-            source, validation = source.hold_out(seed, 0.0, self.validation_fraction)
+            # Rows that the earlier rounds trained on would flatter the validation score.
+            kept = getattr(self, "hold_out_seed_", None) if earlier else None
+            self.hold_out_seed_ = kept if kept is not None and is_whole(kept) else seed
+            source, validation = source.hold_out(self.hold_out_seed_, 0.0, self.validation_fraction)
             if not (source.n_rows and validation.n_rows):
                 raise ValueError(
                     f"validation_fraction={self.validation_fraction} leaves {source.n_rows} rows "
@@ -215,7 +215,6 @@ class GradientBoosting(Ensemble):
         n_rounds = settings.n_estimators - (self.n_estimators_ if earlier else 0)
         with progress(self.verbose > 0, "rounds", n_rounds) as on_round:
             model, history = boost(source, validation, settings, seed, on_round, earlier)
-        self._seed = seed
         self.train_score_ = _measured(each.train_score for each in history)
         self.validation_score_ = _measured(each.validation_score for each in history)
         self.validation_loss_ = _measured(each.validation_loss for each in history[1:])
