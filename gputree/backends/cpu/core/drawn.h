@@ -8,14 +8,24 @@ class DrawnCut {
   DrawnCut(const ScanRules& rules, uint64 node_key, int64 feature)
       : values_(rules.code_values.row(feature)), key_(derive(mix(node_key), feature)) {}
 
-  // The last code that goes left, given the node's lowest and highest. It is below the highest,
-  // unless that is the only one.
+  DrawnCut() = default;
+
+  // Codes go left up to this value. The node's lowest always does, and its highest only if alone.
+  double threshold(int64 lowest, int64 highest) const {
+    return values_[lowest] + unit_interval(key_) * (values_[highest] - values_[lowest]);
+  }
+
+  // The last code that goes left.
   int64 last_left(int64 lowest, int64 highest) const {
-    const double threshold =
-        values_[lowest] + unit_interval(key_) * (values_[highest] - values_[lowest]);
-    for (int64 n_codes = highest - lowest; n_codes > 1; n_codes -= n_codes / 2)
-      lowest += values_[lowest + n_codes / 2] <= threshold ? n_codes / 2 : 0;
+    const double limit = threshold(lowest, highest);
+    for (int64 n_codes = highest - lowest; n_codes > 1;) halve(lowest, n_codes, limit);
     return lowest;
+  }
+
+  // A step of that search, without a branch. Further steps change nothing.
+  RULE void halve(int64& first, int64& n_codes, double limit) const {
+    const int64 half = n_codes >> 1;
+    first += half & -int64(values_[first + half] <= limit), n_codes -= half;
   }
 
   bool missing_goes_left(int64 lowest, int64 highest) const { return key_ & (lowest < highest); }

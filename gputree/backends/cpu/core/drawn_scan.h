@@ -3,6 +3,7 @@
 #pragma once
 #include "cuts.h"
 #include "tiles.h"
+#include "words.h"
 
 // The cuts of one word of a tile. A code goes left if, plus `shift`, it is at most `limit`; a shift
 // of 1 wraps the missing values around to the left.
@@ -10,39 +11,54 @@ struct WordCuts {
   uint8 shift[Tile::kWord] = {}, limit[Tile::kWord] = {};
 
   void draw(const uint8* codes, int64 n_rows, std::span<const int32> features, CutFinder& finder) {
-    uint8 lowest[Tile::kWord], end[Tile::kWord] = {};  // one past the highest known code
-    std::ranges::fill(lowest, kMissingBin);
-    for (int64 i = 0; i < n_rows; ++i, codes += Tile::kWord) {
-#pragma GCC unroll 1
-      for (int j = 0; j < Tile::kWord; ++j) {
-        lowest[j] = std::min(lowest[j], codes[j]);
-        end[j] = std::max(end[j], uint8(codes[j] + 1));
-      }
+    Word lowest_codes = Word::of(kMissingBin), ends = Word::of(0);
+    for (int64 i = 0; i < n_rows; ++i) {
+      const Word row = Word::at(codes + Tile::kWord * i);
+      lowest_codes = lowest_codes.min(row), ends = ends.max(row + Word::of(1));
     }
-    for (size_t j = 0; j < features.size(); ++j) {
-      if (!end[j]) continue;
-      const DrawnCut cut = finder.drawn_cut(features[j]);
-      shift[j] = cut.missing_goes_left(lowest[j], end[j] - 1);
-      limit[j] = uint8(cut.last_left(lowest[j], end[j] - 1) + shift[j]);
+    uint8 lowest[Tile::kWord], end[Tile::kWord];  // `end` is one past the highest known code, or 0
+    lowest_codes.store(lowest), ends.store(end);
+
+    // The features search in step, so that none waits for its own last comparison.
+    const int n_features = int(features.size());
+    DrawnCut cuts[Tile::kWord];
+    int64 last_left[Tile::kWord], n_codes[Tile::kWord], most_codes = 0;
+    double threshold[Tile::kWord];
+    for (int j = 0; j < n_features; ++j) {
+      const int64 highest = std::max(end[j] - 1, 0), low = std::min<int64>(lowest[j], highest);
+      cuts[j] = finder.drawn_cut(features[j]);
+      shift[j] = cuts[j].missing_goes_left(low, highest);
+      threshold[j] = cuts[j].threshold(low, highest);
+      last_left[j] = low, most_codes |= n_codes[j] = highest - low;
     }
+    for (; most_codes; most_codes >>= 1)
+      for (int j = 0; j < n_features; ++j) cuts[j].halve(last_left[j], n_codes[j], threshold[j]);
+    for (int j = 0; j < n_features; ++j) limit[j] = uint8(last_left[j] + shift[j]);
   }
 
   // Writes the statistics of the left sides, as the finder's trials from `first` on.
   void sum_left(const uint8* codes, std::span<const int32> rows, const Targets& targets, int first,
                 CutFinder& finder) const {
-    const int64 n_amounts = targets.layout.n_amounts(), stride = finder.stride();
-    const int64 last = finder.n_stats() - 1;
+    const int64 stride = finder.stride(), last = finder.n_stats() - 1;
+    const int64* amounts = targets.amounts.data;
+    const uint16* labels = targets.labels.data;
     const int32* place = finder.place_of_class();
     int64* out = finder.trials(0) + first;
     for (int64 k = 0; k <= last; ++k) std::fill_n(out + k * stride, Tile::kWord, 0);
-    for (const int64 row : rows) {
-      const int64 label = targets.labels ? place[targets.labels[row]] : 0;
-      const WordMask left = at_most(codes, shift, limit);
-      for (int64 a = 0; a < n_amounts; ++a)
-        add_where(out + (label + a) * stride, left, targets.amounts[row * n_amounts + a]);
-      add_where(out + (n_amounts ? last : label) * stride, left, 1);
-      codes += Tile::kWord;
+    auto each_row = [&, cuts = *this](auto add) {
+      for (const int64 row : rows)
+        add(row, at_most(codes, cuts.shift, cuts.limit)), codes += Tile::kWord;
+    };
+    if (!targets.layout.n_amounts()) {
+      return each_row(
+          [=](int64 row, WordMask left) { add_where(out + place[labels[row]] * stride, left, 1); });
     }
+    const int64 n_amounts = targets.layout.n_amounts();
+    each_row([=](int64 row, WordMask left) {
+      int64* own = out + (labels ? place[labels[row]] * stride : 0);
+      add_where(own, left, amounts[row * n_amounts]), add_where(out + last * stride, left, 1);
+      if (n_amounts == 2) add_where(own + stride, left, amounts[2 * row + 1]);
+    });
   }
 
   void describe(const uint8* codes, int64 n_rows, int j, Cut& cut) const {

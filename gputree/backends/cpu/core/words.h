@@ -1,0 +1,40 @@
+// Eight bytes side by side. Sums wrap around.
+#pragma once
+#include "lanes.h"
+
+struct Word {
+#ifdef __AVX2__
+  __m128i bytes;
+
+  RULE static Word at(const uint8* from) { return {_mm_loadl_epi64((const __m128i*)from)}; }
+  RULE static Word of(uint8 each) { return {_mm_set1_epi8(char(each))}; }
+  RULE void store(uint8* to) const { _mm_storel_epi64((__m128i*)to, bytes); }
+  RULE Word operator+(Word other) const { return {_mm_add_epi8(bytes, other.bytes)}; }
+  RULE Word min(Word other) const { return {_mm_min_epu8(bytes, other.bytes)}; }
+  RULE Word max(Word other) const { return {_mm_max_epu8(bytes, other.bytes)}; }
+#else
+  uint8 bytes[8];
+
+  RULE static Word made(auto byte) {
+    Word word;
+    for (int j = 0; j < 8; ++j) word.bytes[j] = uint8(byte(j));
+    return word;
+  }
+  RULE static Word at(const uint8* from) {
+    return made([&](int j) { return from[j]; });
+  }
+  RULE static Word of(uint8 each) {
+    return made([&](int) { return each; });
+  }
+  RULE void store(uint8* to) const { std::copy_n(bytes, 8, to); }
+  RULE Word operator+(Word other) const {
+    return made([&](int j) { return bytes[j] + other.bytes[j]; });
+  }
+  RULE Word min(Word other) const {
+    return made([&](int j) { return std::min(bytes[j], other.bytes[j]); });
+  }
+  RULE Word max(Word other) const {
+    return made([&](int j) { return std::max(bytes[j], other.bytes[j]); });
+  }
+#endif
+};
