@@ -15,6 +15,8 @@ _HOMES = {
     "C45Classifier": "estimators.multiway",
     "RandomForestClassifier": "estimators.forest",
     "RandomForestRegressor": "estimators.forest",
+    "ExtraTreesClassifier": "estimators.extra",
+    "ExtraTreesRegressor": "estimators.extra",
     "GradientBoostingClassifier": "estimators.boosting",
     "GradientBoostingRegressor": "estimators.boosting",
     "load": "estimators.persistence",

@@ -8,7 +8,7 @@ import numpy as np
 
 from gputree.backends.arrays import Array
 from gputree.backends.contract.statistics import MEAN, Aim
-from gputree.data.fixed_point import Extent
+from gputree.data.fixed_point import Extent, scale_below
 from gputree.data.level_blocks import BlockSchema, whole_schema
 from gputree.data.outcomes import (
     class_weights,
@@ -89,29 +89,39 @@ class Outcomes:
         deviations = deviations[deviations > 0]
         return float(deviations[len(deviations) // 2]) if len(deviations) else 0.0
 
-    def class_counts(self) -> np.ndarray:
+    def class_counts(self, by_weight: bool = False) -> np.ndarray:
+        """Rows per class, or else weight, in a unit so small that its sums are of whole numbers."""
         n_classes = self.n_classes or sum(output.n_classes for output in self.outputs)
-        return np.bincount(to_host(self.y).ravel(), minlength=n_classes)
+        labels, whole = to_host(self.y).ravel(), None
+        if by_weight and self.weight is not None:
+            weight = to_host(self.weight).repeat(len(self.outputs) or 1)
+            whole = np.ceil(
+                weight * scale_below(weight.max(initial=0), 52 - len(labels).bit_length())
+            )
+        return np.bincount(labels, whole, n_classes)
 
     def take(self, rows: np.ndarray) -> "Outcomes":
         kept = rows if self.kept is None else self.kept[rows]
         y, weight, offset = (_rows(each, rows) for each in (self.y, self.weight, self.offset))
         return replace(self, y=y, weight=weight, kept=kept, offset=offset)
 
-    def class_factors(self, class_weight: Any) -> np.ndarray | None:
+    def class_factors(self, class_weight: Any, by_weight: bool = False) -> Any:
+        """One for each class, or None. `by_weight` balances weights instead of rows."""
         if class_weight is not None and self.outputs:
-            return output_class_weights(class_weight, self.outputs, self.class_counts())
+            return output_class_weights(class_weight, self.outputs, self.class_counts(by_weight))
         if class_weight is None or self.classes is None:
             return None
-        return class_weights(class_weight, self.classes, self.class_counts())
+        return class_weights(class_weight, self.classes, self.class_counts(by_weight))
+
+    def row_factors(self, class_factors: np.ndarray) -> np.ndarray:
+        factors = class_factors[to_host(self.y)]
+        return reduce(np.multiply, factors.T).copy() if self.outputs else factors
 
     def reweighted(self, class_factors: np.ndarray | None) -> "Outcomes":
         """Each weight times its class's factor. A class of factor 0 stays listed, without rows."""
         if class_factors is None:
             return self
-        weight = class_factors[to_host(self.y)]
-        if self.outputs:
-            weight = reduce(np.multiply, weight.T).copy()
+        weight = self.row_factors(class_factors)
         if self.weight is not None:
             weight *= to_host(self.weight)
         scaled = replace(self, weight=weight)

@@ -12,7 +12,9 @@ from gputree.backends.contract.statistics import Layout, Targets
 from gputree.backends.contract.trees import Policy, TreeJob
 from gputree.backends.generic.runs import select
 from gputree.data.fixed_point import Scales
+from gputree.data.thresholds import CodeRanges
 from gputree.ensemble import sampling
+from gputree.ensemble.bootstrap import Draws
 from gputree.growth.cart import TreeSettings, cart_trees, grow_cart
 from gputree.growth.whole import fits_memory
 from gputree.model import Tree
@@ -27,10 +29,9 @@ SIDE_BY_SIDE_BYTES = 1 << 29  # past this, the threads work inside one tree inst
 @dataclass(frozen=True)
 class ForestSettings:
     tree: TreeSettings
-    n_trees: int
-    n_draws: int | None  # None: every tree gets every row once
     tree_method: str
     max_bins: int
+    balances_samples: bool = False  # whether each tree's classes get equal weight
 
 
 class _Sample(NamedTuple):
@@ -42,38 +43,26 @@ class _Sample(NamedTuple):
 
 
 class Forest:
-    """Tree i depends on the seed and on i alone, so trees may grow in any order."""
-
-    def __init__(self, source: TableSource, settings: ForestSettings, seed: int) -> None:
-        self.source, self.settings = source, settings
-        keys = [sampling.keys(key, 2) for key in sampling.keys(seed, settings.n_trees)]
-        self._row_keys, self._node_keys = np.array(keys, np.uint64).reshape(-1, 2).T
+    def __init__(self, source: TableSource, settings: ForestSettings, draws: Draws) -> None:
+        self.source, self.settings, self.draws = source, settings, draws
+        self._ranges: CodeRanges | None = None
 
     def grow(self, on_tree: Callable[[int], None]) -> list[Tree]:
-        source, settings = self.source, self.settings
+        source, settings, draws = self.source, self.settings, self.draws
         bins, binned = source.binned(settings.tree_method, settings.max_bins)
         layout = source.scales.layout
-        layout = replace(layout, weighted=layout.weighted or settings.n_draws is not None)
+        layout = replace(layout, weighted=layout.weighted or draws.bootstrap is not None)
         share = settings.tree.feature_share(source.schema)
         store = HistStore(source.kernels, bins, binned, layout, share)
+        self._ranges = store.code_ranges() if settings.tree.draws_cuts else None
         trees: list[Tree] = []
         step = self._batch_size(layout)
-        for first in range(0, settings.n_trees, step):
+        for first in range(0, len(draws.row_keys), step):
             batch = slice(first, first + step)
-            trees += self._grow(store, self._samples(batch), self._node_keys[batch].tolist())
+            samples = self._samples(draws.row_keys[batch])
+            trees += self._grow(store, samples, draws.node_keys[batch].tolist())
             on_tree(len(trees) - first)
         return trees
-
-    def out_of_bag(self, trees: Sequence[Tree]) -> np.ndarray:
-        """Each row's mean value (rows, outputs) in the trees that did not draw it, or NaN."""
-        arrays = self.source.kernels.arrays
-        sums = np.zeros((self.source.n_rows, trees[0].value.shape[1]))
-        votes = np.zeros((self.source.n_rows, 1))
-        for index, tree in enumerate(trees):
-            rows = np.flatnonzero(arrays.get(self._counts(slice(index, index + 1)) == 0))
-            sums[rows] += tree.value[self.source.stops(tree, rows)]
-            votes[rows] += 1
-        return sums / np.where(votes > 0, votes, np.nan)
 
     def _batch_size(self, layout: Layout) -> int:
         n_threads = self.source.kernels.n_threads
@@ -83,32 +72,37 @@ class Forest:
         node_bytes = self.source.n_rows * layout.n_stats * 8
         return n_threads * max(1, BATCH_BYTES // (n_threads * (row_bytes + node_bytes)))
 
-    def _counts(self, batch: slice) -> Array:
-        source, n_draws = self.source, self.settings.n_draws or 0
-        return source.kernels.bootstrap(self._row_keys[batch], source.n_rows, n_draws)
-
-    def _samples(self, batch: slice) -> list[_Sample]:
-        source, arrays = self.source, self.source.kernels.arrays
-        if self.settings.n_draws is None:
-            return [_Sample(source.scales, source.targets(), None)] * len(self._row_keys[batch])
-        counts, xp, n_classes = self._counts(batch), arrays.xp, source.scales.layout.n_classes
+    def _samples(self, keys: np.ndarray) -> list[_Sample]:
+        """A drawn row weighs as much as it was drawn: its own weight set only its chances."""
+        source, arrays, bootstrap = self.source, self.source.kernels.arrays, self.draws.bootstrap
+        if bootstrap is None:
+            return [_Sample(source.scales, source.targets(), None)] * len(keys)
+        counts, xp = bootstrap.counts(source.kernels, keys), arrays.xp
         drawn, most = counts > 0, arrays.get(xp.max(counts, axis=1)).tolist()
-        heaviest, extent = source.extent.heaviest, source.extent._replace(lightest=0.0)
-        scales_of = {
-            count: Scales.of(extent._replace(heaviest=heaviest * count), n_classes)
-            for count in set(most)
-        }
+        scales_of = {count: self._scales(count, whole=True) for count in set(most)}
         samples = []
         for tree, scales in enumerate(map(scales_of.__getitem__, most)):
             own = counts[tree, :]
-            if source.weight is None and n_classes:  # the counts are the integer weights
+            if self.settings.balances_samples:
+                weight = self._balanced(arrays.get(own))
+                scales = self._scales(weight.max(), whole=False)
+                targets = scales.targets(arrays, source.y, arrays.put(weight))
+            elif source.classes is not None:  # the counts are the integer weights
                 targets = Targets(scales.layout, source.y, own[:, None], scales.weight_bits)
             else:
-                weight = xp.astype(own, xp.float64)
-                weight = weight if source.weight is None else weight * source.weight
-                targets = scales.targets(arrays, source.y, weight)
+                targets = scales.targets(arrays, source.y, xp.astype(own, xp.float64))
             samples.append(_Sample(scales, targets, sampling.rows_where(arrays, drawn[tree, :])))
         return samples
+
+    def _scales(self, heaviest: float, whole: bool) -> Scales:
+        extent = self.source.extent._replace(
+            lightest=0.0, heaviest=float(heaviest), whole_weights=whole
+        )
+        return Scales.of(extent, self.source.dataset.outcomes.n_classes)
+
+    def _balanced(self, counts: np.ndarray) -> np.ndarray:
+        drawn = replace(self.source.dataset.outcomes, weight=counts.astype(np.float64))
+        return drawn.row_factors(drawn.class_factors("balanced", by_weight=True)) * counts
 
     def _grow(self, store: HistStore, samples: list[_Sample], seeds: list[int]) -> list[Tree]:
         """The trees that share their scales grow in one call, if the kernels can do that."""
@@ -118,11 +112,12 @@ class Forest:
         for index, sample in enumerate(samples):
             alike[sample.scales].append(index)
         for scales, indices in alike.items():
-            policy = settings.policy(schema, scales, 0)
+            policy = settings.policy(schema, scales, 0, self._ranges)
             if store.kernels.grows_trees(policy.rules) and fits_memory(policy, self.source.n_rows):
                 jobs = [self._job(policy, samples[index], seeds[index]) for index in indices]
                 nodes = store.grow_trees(jobs)
-                grown = cart_trees(nodes, policy.rules, schema, scales, store.thresholds)
+                drawn = self._ranges, [job.seed for job in jobs]
+                grown = cart_trees(nodes, policy.rules, schema, scales, store.thresholds, *drawn)
                 trees.update(zip(indices, grown, strict=True))
                 continue
             for index in indices:
@@ -135,5 +130,18 @@ class Forest:
         if settings.needs_total_weight:
             drawn = targets if rows is None else select(source.kernels.arrays, targets, rows)
             total_weight = int(scales.layout.weight(source.kernels.total(drawn)))
-            policy = settings.policy(source.schema, scales, total_weight)
+            policy = settings.policy(source.schema, scales, total_weight, self._ranges)
         return TreeJob(policy, seed, targets, None if scales.layout.n_classes else source.y, rows)
+
+
+def out_of_bag(source: TableSource, trees: Sequence[Tree], fits: Sequence[Draws]) -> np.ndarray:
+    """Each row's mean value (rows, outputs) in the trees that did not draw it, or NaN."""
+    kernels = source.kernels
+    sums, votes = np.zeros((source.n_rows, trees[0].value.shape[1])), np.zeros((source.n_rows, 1))
+    keys = ((draws.bootstrap, key) for draws in fits for key in draws.row_keys[:, None])
+    for tree, (bootstrap, key) in zip(trees, keys, strict=True):
+        if bootstrap is not None:
+            rows = np.flatnonzero(kernels.arrays.get(bootstrap.counts(kernels, key) == 0))
+            sums[rows] += tree.value[source.stops(tree, rows)]
+            votes[rows] += 1
+    return sums / np.where(votes > 0, votes, np.nan)

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 from types import FunctionType
-from typing import Any
+from typing import Any, ClassVar
 
 from gputree.estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
+from gputree.estimators.forest import RandomForestClassifier, RandomForestRegressor
 
 
 def _with_defaults(constructor: Any, **defaults: Any) -> Callable[..., None]:
@@ -29,3 +30,19 @@ class ExtraTreeRegressor(DecisionTreeRegressor):
     """A `DecisionTreeRegressor` whose defaults are `splitter="random", max_features=1.0`."""
 
     __init__ = _with_defaults(DecisionTreeRegressor.__init__, splitter="random", max_features=1.0)
+
+
+class ExtraTreesClassifier(RandomForestClassifier):
+    """A `RandomForestClassifier` of extra trees, whose default is `bootstrap=False`."""
+
+    _tree_class: ClassVar[Any] = ExtraTreeClassifier
+    splitter = "random"
+    __init__ = _with_defaults(RandomForestClassifier.__init__, bootstrap=False)
+
+
+class ExtraTreesRegressor(RandomForestRegressor):
+    """A `RandomForestRegressor` of extra trees, whose default is `bootstrap=False`."""
+
+    _tree_class: ClassVar[Any] = ExtraTreeRegressor
+    splitter = "random"
+    __init__ = _with_defaults(RandomForestRegressor.__init__, bootstrap=False)

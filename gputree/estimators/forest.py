@@ -3,13 +3,15 @@
 import warnings
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.metrics import accuracy_score, r2_score
 
-from gputree.data.placement import to_host
-from gputree.ensemble.forest import Forest, ForestSettings
+from gputree.data.level_blocks import joined, whole_schema
+from gputree.data.raw import check_columns
+from gputree.distributed.batches import Batch
+from gputree.ensemble.bootstrap import Bootstrap, Draws
+from gputree.ensemble.forest import Forest, ForestSettings, out_of_bag
 from gputree.estimators.base import Classifier, Regressor
 from gputree.estimators.cart import (
     CLASSIFIER_RULES,
@@ -18,13 +20,15 @@ from gputree.estimators.cart import (
     DecisionTreeRegressor,
 )
 from gputree.estimators.cart_targets import CartTargets
-from gputree.estimators.ensemble import ENSEMBLE_RULES, Ensemble
-from gputree.estimators.output_labels import by_output
-from gputree.estimators.parameters import FLAG, NONE, Rule, fraction, is_whole, whole
+from gputree.estimators.ensemble import ENSEMBLE_RULES
+from gputree.estimators.forest_trees import ForestTrees
+from gputree.estimators.out_of_bag import OutOfBag
+from gputree.estimators.parameters import FLAG, NONE, RULES, Rule, fraction, one_of, whole
 from gputree.estimators.progress import progress
 from gputree.estimators.settings import LevelSettings, seed_of, tree_settings
-from gputree.model import Model
-from gputree.model.costs import best_classes
+from gputree.estimators.sources import Needs
+from gputree.model import Model, Tree
+from gputree.model.continued import continued, joint_schema
 from gputree.pruning.cost_complexity import prune_at
 from gputree.rows.source import RowSource, TableSource
 
@@ -32,95 +36,112 @@ FOREST_LEVELS = LevelSettings(category_penalty=1.0, min_samples_category=3)
 FOREST_RULES = {
     **ENSEMBLE_RULES,
     "bootstrap": FLAG,
-    "max_samples": whole(1) | fraction("(0, 1]") | NONE,
+    "class_weight": one_of("balanced_subsample") | RULES["class_weight"],
+    "max_samples": whole(1) | fraction("(0, inf)") | NONE,
     "oob_score": FLAG | Rule(callable, "a function of the true and the predicted values"),
+    "warm_start": FLAG,
 }
 
 
-class RandomForest(CartTargets, Ensemble):
+class RandomForest(CartTargets, OutOfBag, ForestTrees):
     _trains_on_parts = False
-    _oob_attribute: ClassVar[str]
 
     bootstrap: bool
     ccp_alpha: float
     max_samples: Any
-    oob_score: Any
-
-    @property
-    def estimators_(self) -> list[Any]:
-        """Each tree as a fitted estimator of its own, made anew on each reading."""
-        model = self._fitted().model
-        kind = DecisionTreeClassifier if self._classifies else DecisionTreeRegressor
-        shared = {name: getattr(self, name) for name in kind().get_params() if hasattr(self, name)}
-        estimators = [kind(**shared) for _ in model.trees]
-        for estimator, tree in zip(estimators, model.trees, strict=True):
-            estimator._adopt(replace(model, trees=(tree,), combine="single"))
-        return estimators
+    warm_start: bool
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        if not self.bootstrap and (self.oob_score or self.max_samples is not None):
-            raise ValueError("oob_score and max_samples need bootstrap=True")
+        if not self.bootstrap and self.oob_score:
+            raise ValueError("Out of bag estimation only available if bootstrap=True")
+        if not self.bootstrap and self.max_samples is not None:
+            raise ValueError("max_samples needs bootstrap=True")
+
+    def _needs(self) -> Needs:
+        needs = super()._needs()._replace(balances_weight=True)
+        if needs.class_weight != "balanced_subsample":
+            return needs
+        return needs._replace(class_weight=None if self.bootstrap else "balanced")
+
+    def _fit(self, given: Batch, held_out: Batch) -> Self:
+        if self._earlier() is not None and self.n_estimators == len(self):
+            message = "Warm-start fitting without increasing n_estimators does not fit new trees."
+            warnings.warn(message, stacklevel=3)
+            if not self.oob_score or hasattr(self, "oob_score_"):
+                return self
+        return super()._fit(given, held_out)
+
+    def _earlier(self) -> Model | None:
+        return self.model_ if self.warm_start and self.__sklearn_is_fitted__() else None
 
     def _train(self, source: RowSource, validation: RowSource | None, method: str) -> Model:
         if validation is not None:
             raise ValueError("a forest has no use for X_val: oob_score=True validates it")
-        table, n_trees = source.whole_table(), int(self.n_estimators)
-        n_draws = self._n_draws(source.n_rows)
-        tree = tree_settings(self, source, FOREST_LEVELS)
-        # A row that is drawn several times is still one case.
-        tree = replace(tree, level_charge=tree.level_charge * (1 + (n_draws or 0) / source.n_rows))
-        settings = ForestSettings(tree, n_trees, n_draws, method, self.max_bins)
-        forest = Forest(table, settings, seed_of(self.random_state))
-        with progress(bool(self.verbose), "trees", n_trees) as on_tree:
-            trees = forest.grow(on_tree)
-        if self.ccp_alpha:
-            trees = [prune_at(tree, self.ccp_alpha) for tree in trees]
-        for name in ("oob_score_", self._oob_attribute):
-            self.__dict__.pop(name, None)
+        table, earlier = source.whole_table(), self._earlier()
+        if earlier is not None:
+            self._check_sequel(earlier, table)
+        old_trees, old_draws = ((), ()) if earlier is None else (earlier.trees, self._draws)
+        bootstrap = Bootstrap.of(table, self.max_samples) if self.bootstrap else None
+        numbers = range(len(old_trees), int(self.n_estimators))
+        draws = Draws.of(table, bootstrap, seed_of(self.random_state), numbers)
+        trees = self._grow(table, method, draws)
+        self._forget_out_of_bag()
         if self.oob_score:
-            self._score_out_of_bag(table, forest.out_of_bag(trees))
-        return Model(source.schema, tuple(trees), source.classes, "mean", target=source.target)
+            estimates = out_of_bag(table, (*old_trees, *trees), (*old_draws, draws))
+            self._score_out_of_bag(table, estimates)
+        self._draws = (*old_draws, draws)
+        model = Model(source.schema, tuple(trees), source.classes, "mean", target=source.target)
+        if earlier is None:
+            return model
+        both = continued(earlier, joined(model))
+        return replace(model, schema=both.schema, trees=both.trees)
 
-    def _n_draws(self, n_rows: int) -> int | None:
-        if self.max_samples is None:
-            return n_rows if self.bootstrap else None
-        if not is_whole(self.max_samples):
-            return max(1, int(self.max_samples * n_rows))
-        if self.max_samples > n_rows:
-            raise ValueError(f"max_samples is {self.max_samples}, but there are {n_rows} rows")
-        return int(self.max_samples)
+    def _grow(self, source: TableSource, method: str, draws: Draws) -> list[Tree]:
+        tree = tree_settings(self, source, FOREST_LEVELS)
+        balances = self.bootstrap and getattr(self, "class_weight", None) == "balanced_subsample"
+        if tree.level_charge and draws.bootstrap is not None:
+            penalty = FOREST_LEVELS.as_given(self, source).category_penalty
+            case_weight = draws.bootstrap.case_weight(source)
+            if balances:
+                outcomes = source.dataset.outcomes
+                case_weight *= outcomes.row_factors(outcomes.class_factors("balanced", True)).max()
+            tree = replace(tree, level_charge=penalty * case_weight)
+        forest = Forest(source, ForestSettings(tree, method, self.max_bins, balances), draws)
+        with progress(bool(self.verbose), "trees", len(draws.row_keys)) as on_tree:
+            trees = forest.grow(on_tree)
+        return [prune_at(tree, self.ccp_alpha) for tree in trees] if self.ccp_alpha else trees
 
-    def _score_out_of_bag(self, source: TableSource, values: np.ndarray) -> None:
-        outcomes, known = source.dataset.outcomes, ~np.isnan(values[:, 0])
-        if not known.all():
-            warnings.warn(
-                f"{np.count_nonzero(~known)} rows were drawn for every tree, so they have no "
-                "out-of-bag estimate: raise n_estimators",
-                stacklevel=5,
-            )
-        y, predicted, metric = to_host(outcomes.y)[known], values[known, 0], r2_score
-        if outputs := outcomes.outputs:
-            predicted = values[known]
-            if self._classifies:
-                if any(output.n_classes != 2 for output in outputs):
-                    raise ValueError(
-                        "The type of target cannot be used to compute OOB estimates: each of "
-                        "several outputs must have two classes"
-                    )
-                values = np.stack(by_output(outputs, values), axis=2)
-                y, predicted, metric = y % 2, values[known].argmax(axis=1), accuracy_score
-        elif outcomes.classes is not None:
-            best = best_classes(values[known], self._costs(outcomes.classes))
-            y, predicted = outcomes.classes[y], outcomes.classes[best]
-            metric = accuracy_score
-        metric = self.oob_score if callable(self.oob_score) else metric
-        self.oob_score_ = float(metric(y, predicted)) if known.any() else float("nan")
-        if outcomes.kept is not None:  # the result lines up with the rows that were given
-            n_given = replace(source.dataset.table, selection=None).n_rows
-            values, counted = np.full((n_given, *values.shape[1:]), np.nan), values
-            values[outcomes.kept] = counted
-        setattr(self, self._oob_attribute, values if self._classifies or outputs else values[:, 0])
+    def _check_sequel(self, earlier: Model, source: TableSource) -> None:
+        """Refuse, before any tree grows, what could not join the earlier trees."""
+        schema, outputs = whole_schema(source.schema), source.dataset.outcomes.outputs
+        before, now = (
+            [np.asarray(each.classes).tolist() for each in (whole_target, *parts)]
+            for whole_target, parts in ((earlier, earlier.outputs), (source, outputs))
+        )
+        try:
+            if self.n_estimators < len(self):
+                raise ValueError(
+                    f"n_estimators={self.n_estimators} is less than its {len(self)} trees"
+                )
+            if len(before) != len(now):
+                raise ValueError("y has another number of columns")
+            if before != now:
+                raise ValueError(
+                    f"its classes are {before[1:] or before[0]}, and y holds {now[1:] or now[0]}"
+                )
+            if earlier.quantile != self._aim().quantile:
+                raise ValueError("the new trees would predict another quantile, or a mean")
+            check_columns(schema.given_names, len(schema.columns), earlier.schema)
+            joint_schema(earlier.schema, schema)
+            same_rows = self._knows_draws() and {d.n_rows for d in self._draws} == {source.n_rows}
+            if self.oob_score and not (same_rows and source.schema == earlier.schema):
+                raise ValueError(
+                    "oob_score needs the rows of the earlier trees, so the same table, a forest "
+                    "that was not loaded from a file, and at most 255 categories a column"
+                )
+        except ValueError as error:
+            raise ValueError(f"warm_start cannot go on from the fitted forest: {error}") from None
 
 
 class RandomForestClassifier(Classifier, RandomForest):
@@ -131,6 +152,7 @@ class RandomForestClassifier(Classifier, RandomForest):
     """
 
     _rules: ClassVar[Mapping[str, Rule]] = {**FOREST_RULES, **CLASSIFIER_RULES}
+    _tree_class: ClassVar[Any] = DecisionTreeClassifier
     _oob_attribute = "oob_decision_function_"
 
     def __init__(
@@ -148,6 +170,7 @@ class RandomForestClassifier(Classifier, RandomForest):
         bootstrap: bool = True,
         oob_score: Any = False,
         random_state: Any = None,
+        warm_start: bool = False,
         class_weight: Any = None,
         costs: Any = None,
         ccp_alpha: float = 0.0,
@@ -170,6 +193,7 @@ class RandomForestRegressor(Regressor, RandomForest):
     """The mean of CART trees on bootstrap samples. See `RandomForestClassifier`."""
 
     _rules: ClassVar[Mapping[str, Rule]] = {**FOREST_RULES, **REGRESSOR_RULES}
+    _tree_class: ClassVar[Any] = DecisionTreeRegressor
     _oob_attribute = "oob_prediction_"
 
     def __init__(
@@ -188,6 +212,7 @@ class RandomForestRegressor(Regressor, RandomForest):
         bootstrap: bool = True,
         oob_score: Any = False,
         random_state: Any = None,
+        warm_start: bool = False,
         ccp_alpha: float = 0.0,
         max_samples: int | float | None = None,
         monotonic_cst: Any = None,

@@ -25,6 +25,7 @@ class Predictor:
         self.model = model
         self._packed: dict[str, PackedTrees] = {}
         self.sklearn_tree: Any = None  # built when `tree_` is first read
+        self.tree_estimators: list[Any] | None = None  # likewise, for `estimators_`
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Predictor, (self.model,)
@@ -73,7 +74,7 @@ class Predictor:
         scores = self.scores(kernels, table)
         if (costs := self.model.costs) is not None:
             if self.model.combine == "sum":
-                scores = probabilities(arrays, scores, len(costs))
+                scores = probabilities(kernels, scores, len(costs))
             return arrays.put(best_classes(arrays.get(scores), costs))
         if self.model.combine == "sum" and scores.shape[1] == 1:
             return xp.astype(scores[:, 0] > 0.0, xp.int64)

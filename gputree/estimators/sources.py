@@ -49,6 +49,7 @@ class Needs(NamedTuple):
     why_not_in_parts: Callable[[], str | None]
     aim: Aim = MEAN
     takes_outputs: bool = False  # whether y may have several columns
+    balances_weight: bool = False  # whether "balanced" counts sample weights, or else rows
 
     def schema(self, with_levels: Callable[[int], Schema], method: str) -> Schema:
         """`with_levels` gives the table's schema under a limit on each column's categories."""
@@ -134,7 +135,7 @@ def _table_source(
         needs.aim,
         needs.takes_outputs,
     )
-    class_factors = outcomes.class_factors(needs.class_weight)
+    class_factors = outcomes.class_factors(needs.class_weight, needs.balances_weight)
     outcomes = outcomes.reweighted(class_factors)
     n_rows = len(outcomes.y)
     if not n_rows:

@@ -9,7 +9,12 @@ from sklearn.utils.estimator_checks import (
     parametrize_with_checks,
 )
 
-from gputree import DecisionTreeClassifier, DecisionTreeRegressor
+from gputree import (
+    DecisionTreeClassifier,
+    DecisionTreeRegressor,
+    ExtraTreeClassifier,
+    ExtraTreeRegressor,
+)
 
 
 @parametrize_with_checks(
@@ -18,6 +23,8 @@ from gputree import DecisionTreeClassifier, DecisionTreeRegressor
         DecisionTreeClassifier(tree_method="hist"),
         DecisionTreeRegressor(),
         DecisionTreeRegressor(tree_method="hist"),
+        ExtraTreeClassifier(),
+        ExtraTreeRegressor(),
     ]
 )
 def test_conventions(estimator, check):

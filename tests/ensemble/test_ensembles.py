@@ -10,6 +10,8 @@ import gputree
 from gputree import (
     DecisionTreeClassifier,
     DecisionTreeRegressor,
+    ExtraTreesClassifier,
+    ExtraTreesRegressor,
     GradientBoostingClassifier,
     GradientBoostingRegressor,
     RandomForestClassifier,
@@ -128,6 +130,8 @@ def test_quantiles_refuse_monotonic_constraints(messy):
         GradientBoostingRegressor(n_estimators=3, learning_rate=0.5, max_depth=2),
         RandomForestClassifier(2, max_depth=3, bootstrap=False),
         RandomForestRegressor(2, max_depth=3, bootstrap=False),
+        ExtraTreesClassifier(4, random_state=0),
+        ExtraTreesRegressor(2, random_state=0),
     ],
     ids=lambda model: type(model).__name__,
 )

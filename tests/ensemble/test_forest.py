@@ -22,9 +22,9 @@ def test_each_tree_is_the_tree_of_its_bootstrap_weights(messy, weighted):
     X, y = messy.X.round(1), messy.multiclass
     weight = np.ceil(messy.weight) if weighted else None
     forest = RandomForestClassifier(3, max_features=None, random_state=4).fit(X, y, weight)
-    for tree, counts in zip(forest.estimators_, bootstrap_counts(4, 3, len(X)), strict=True):
+    for tree, rows in zip(forest.estimators_, forest.estimators_samples_, strict=True):
         alone = DecisionTreeClassifier(tree_method="exact")
-        alone.fit(X, y, counts * weight if weighted else counts)
+        alone.fit(X, y, np.bincount(rows, minlength=len(X)))
         assert tree.model_.same_as(alone.model_)
     mean = sum(tree.predict_proba(X) for tree in forest.estimators_) / 3
     assert np.array_equal(forest.predict_proba(X), mean)
@@ -46,7 +46,9 @@ def test_features_are_drawn_for_each_node(messy):
     assert len(set(trees[0].feature[~trees[0].is_leaf])) > 1
 
 
-@pytest.mark.parametrize(("max_samples", "n_draws"), [(None, 500), (0.25, 125), (1, 1)])
+@pytest.mark.parametrize(
+    ("max_samples", "n_draws"), [(None, 500), (0.25, 125), (1, 1), (1.5, 750), (501, 501)]
+)
 def test_max_samples(messy, max_samples, n_draws):
     forest = RandomForestRegressor(2, max_depth=1, max_samples=max_samples)
     assert {tree.weight[0] for tree in forest.fit(messy.X, messy.number).model_.trees} == {n_draws}
@@ -80,8 +82,7 @@ def test_rows_without_an_estimate_are_nan_and_not_scored(messy, metric):
     [
         ({"bootstrap": False, "oob_score": True}, "bootstrap=True"),
         ({"bootstrap": False, "max_samples": 5}, "bootstrap=True"),
-        ({"max_samples": 501}, "max_samples is 501"),
-        ({"class_weight": "balanced_subsample"}, "balanced_subsample"),
+        ({"max_samples": 0.0}, "max_samples"),
         ({"tree_method": "exact"}, "ensembles grow on bins"),
         ({"n_estimators": 0}, "n_estimators"),
     ],

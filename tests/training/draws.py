@@ -32,6 +32,8 @@ ESTIMATORS = {
     "C45Classifier": (METHODS, {"min_cases": [1, 2], "pruning": [None, "pessimistic"]}),
     "RandomForestClassifier": (BINNED, {**ROUNDS, **CLASS_CRITERIA, "bootstrap": [True, False]}),
     "RandomForestRegressor": (BINNED, {**ROUNDS, "bootstrap": [True, False]}),
+    "ExtraTreesClassifier": (BINNED, {**ROUNDS, **CLASS_CRITERIA}),
+    "ExtraTreesRegressor": (BINNED, {**ROUNDS, "bootstrap": [True, False]}),
     "GradientBoostingClassifier": (BINNED, LEAVES),
     "GradientBoostingRegressor": (
         BINNED,
