@@ -87,6 +87,9 @@ TUNING: dict[str, Reader] = {
     "wages": _from_r("AER", "CPS1988", "wage"),
     "doctor_visits": _from_r("Ecdat", "DoctorContacts", "mdu", amount=True),
     "lecturers": _from_r("lme4", "InstEval", "y", categories="s d dept", amount=True),
+    "salaries": _from_r("ISLR", "Hitters", "Salary"),
+    "car_seats": _from_r("ISLR", "Carseats", "Sales"),
+    "fuel": _from_r("ISLR", "Auto", "mpg", "name"),
     "therapy_visits": _from_r("AER", "NMES1988", "nvisits", "ovisits novisits", amount=True),
 }
 REPORTING: dict[str, Reader] = {
@@ -106,7 +109,6 @@ REPORTING: dict[str, Reader] = {
     "incomes": _from_r("stevedata", "gss_wages", "realrinc", categories="occ10"),
     "medical_costs": _from_r("Ecdat", "MedExp", "med"),
     "exam_scores": _from_r("mlmRev", "Chem97", "score", "student gcsecnt", "lea school", True),
-    "salaries": _from_r("ISLR", "Hitters", "Salary"),
     "diabetes": _bundled(datasets.load_diabetes),
 }
 TASKS = TUNING | REPORTING
