@@ -3,12 +3,18 @@
 from itertools import combinations
 
 import numpy as np
+from scipy.special import kl_div
 
 
-def cost(y, weight, criterion):
+def cost(y, weight, criterion, share=0.5):
     """Impurity times weight."""
     if criterion == "squared_error":
         return np.sum(weight * (y - np.average(y, weights=weight)) ** 2)
+    if criterion == "poisson":
+        return weight @ kl_div(y, np.average(y, weights=weight))
+    if criterion in ("absolute_error", "quantile"):  # the best constant is one of the values
+        share, residual = share if criterion == "quantile" else 0.5, y - y[:, None]
+        return 2 * (np.maximum(share * residual, (share - 1) * residual) @ weight).min()
     shares = np.bincount(y, weight) / weight.sum()
     shares = shares[shares > 0]
     if criterion == "gini":

@@ -2,13 +2,13 @@
 
 import numpy as np
 import pytest
-from scipy.special import xlogy
 from sklearn import tree as peer
 from sklearn.datasets import load_diabetes
 from sklearn.metrics import mean_pinball_loss, mean_poisson_deviance
 
 import gputree
 from gputree import DecisionTreeRegressor, RandomForestRegressor
+from tests.cart.brute_force import all_splits, cost
 from tests.support.kernel_sets import other_kernel_sets
 
 LOSSES = {
@@ -21,18 +21,9 @@ every_loss = pytest.mark.parametrize("loss", LOSSES)
 
 
 def least_loss(loss, y, weight):
-    """The weighted sum, at the best constant."""
-    if loss == "poisson":
-        mean = np.average(y, weights=weight)
-        return weight @ (xlogy(y, y / mean) - y + mean) if mean else np.inf
-    share, residual = LOSSES[loss].get("quantile", 0.5), y - y[:, None]
-    return 2 * (np.maximum(share * residual, (share - 1) * residual) @ weight).min()
-
-
-def cuts(X):
-    for x in X.T:
-        for threshold in np.unique(x[~np.isnan(x)]):
-            yield from (x <= threshold, ~(x > threshold))
+    if loss == "poisson" and not y.any():
+        return np.inf
+    return cost(y, weight, *LOSSES[loss].values())
 
 
 def small_table(seed):
@@ -68,8 +59,7 @@ def test_each_node_has_the_least_loss_and_the_best_cut(loss, method):
             if not tree.is_leaf[node]:
                 best = min(
                     least_loss(loss, own[left], w[left]) + least_loss(loss, own[~left], w[~left])
-                    for left in cuts(X[rows])
-                    if 0 < left.sum() < len(left)
+                    for left in all_splits(X[rows], [], 1)
                 )
                 assert total[tree.children(node)].sum() == pytest.approx(best, abs=1e-9)
 

@@ -97,9 +97,13 @@ def check_nodes_hold_their_rows(model, tree, shares, y, weight, options):
     scale = np.abs(outcomes).max()
     for node in np.flatnonzero(tree.n_rows):
         own, held = shares[node] * weight, shares[node] > 0
-        impurity = cost(y[held], own[held], criterion) / own.sum()
+        impurity = cost(y[held], own[held], criterion, options.get("quantile")) / own.sum()
         assert_allclose(tree.impurity[node], impurity, 1e-4, 1e-9 * scale**2)
-        if not options.get("monotonic_cst"):
+        if model.quantile:
+            residual = y - tree.value[node]
+            pinball = own @ (residual * (model.quantile - (residual < 0)))
+            assert_allclose(2 * pinball / own.sum(), impurity, 1e-9, 1e-9 * scale)
+        elif not options.get("monotonic_cst"):
             assert_allclose(tree.value[node], own @ outcomes / own.sum(), 0, 1e-6 * scale)
 
 
