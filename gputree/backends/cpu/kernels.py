@@ -48,6 +48,7 @@ class CpuKernels(GenericKernels):
             Criterion.SQUARED_ERROR,
             Criterion.GRADIENT,
             Criterion.POISSON,
+            Criterion.ERROR,
         ),
         losses=(LossKind.SQUARED_ERROR, LossKind.QUANTILE, LossKind.LOGISTIC, LossKind.SOFTMAX),
         options=(

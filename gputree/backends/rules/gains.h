@@ -4,7 +4,7 @@
 
 constexpr double kNoCut = -1.0;
 constexpr int kMaxSubsetLevels = 10, kFreeLevels = 3;
-enum Criterion { kGini, kEntropy, kGainRatio, kSquaredError, kGradient, kPoisson };
+enum Criterion { kGini, kEntropy, kGainRatio, kSquaredError, kGradient, kPoisson, kError = 7 };
 
 // The numbers of `ScanRules`.
 struct Rules {
@@ -22,7 +22,7 @@ struct Bounds {
 template <typename Number>
 struct Sums {
   Number weight;
-  Number class_terms;  // the sum of `class_term`, in class order
+  Number class_terms;  // from `with_class`, in class order
   Number value;        // the sum of the target, or the weight of the last class
 };
 
@@ -31,8 +31,9 @@ struct Gains {
   const Rules& rules;
   Bounds bounds;
 
-  RULE Number class_term(Number weight) const {
-    return rules.criterion == kGini ? weight * weight : x_log2_x(weight);
+  RULE Number with_class(Number class_terms, Number weight) const {
+    if (rules.criterion == kError) return larger(class_terms, weight);
+    return class_terms + (rules.criterion == kGini ? weight * weight : x_log2_x(weight));
   }
 
   // The part of a gain that depends on the parent alone.
@@ -40,6 +41,7 @@ struct Gains {
     switch (rules.criterion) {
       case kGini: return parent.class_terms / parent.weight;
       case kSquaredError: return parent.weight;
+      case kError: return parent.class_terms;
       case kGradient: return loss_drop(parent);
       case kPoisson: return rate(parent);
       default: return information(parent);
@@ -56,6 +58,7 @@ struct Gains {
       const Number gap = left.value * right.weight - right.value * left.weight;
       return gap * gap / (left.weight * right.weight * baseline);
     }
+    if (rules.criterion == kError) return (left.class_terms + right.class_terms) - baseline;
     if (rules.criterion == kGradient) return (loss_drop(left) + loss_drop(right)) - baseline;
     if (rules.criterion == kPoisson)  // the caller refuses a side whose value is 0
       return (left.value * portable_log2(rate(left) / baseline) +

@@ -134,9 +134,8 @@ struct HistData {
   Targets targets;
   Array<int32> rows;
   Array<int64> pool;
-  FIELDS(binned, targets, rows, pool)
-
-  In<int64> n_bins;  // per feature, if known: a histogram is undefined from there to kMissingBin
+  In<int64> n_bins;
+  FIELDS(binned, targets, rows, pool, n_bins)
 
   int bins_of(int64 feature) const { return n_bins ? int(n_bins[feature]) : kMissingBin; }
   int64* histogram(int64 slot, int64 feature) const {

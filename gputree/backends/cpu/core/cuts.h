@@ -50,7 +50,7 @@ class CutFinder {
     const Gains<double> gains{numbers_, bounds_};
     Sums<double> parent{double(std::max<int64>(weight_, 1)), 0.0, double(totals_[0])};
     for (int k = 0; k < kept_layout_.n_classes; ++k)
-      parent.class_terms += gains.class_term(double(totals_[k]));
+      parent.class_terms = gains.with_class(parent.class_terms, double(totals_[k]));
     baseline_ = gains.baseline(parent);
   }
 
@@ -298,6 +298,7 @@ class CutFinder {
       case kGainRatio: return judge_by<kGainRatio>(left, n_cuts, out);
       case kSquaredError: return judge_by<kSquaredError>(left, n_cuts, out);
       case kPoisson: return judge_by<kPoisson>(left, n_cuts, out);
+      case kError: return judge_by<kError>(left, n_cuts, out);
       default: return judge_by<kGradient>(left, n_cuts, out);
     }
   }
@@ -333,8 +334,8 @@ class CutFinder {
           const Wholes own = load(sums + k * stride + cut);
           weight = weight + own;
           left.value = to_reals(own, small), right.value = to_reals(totals[k] - own, small);
-          left.class_terms = left.class_terms + gains.class_term(left.value);
-          right.class_terms = right.class_terms + gains.class_term(right.value);
+          left.class_terms = gains.with_class(left.class_terms, left.value);
+          right.class_terms = gains.with_class(right.class_terms, right.value);
         }
       }
       left.weight = to_reals(weight, small), right.weight = to_reals(all_weight - weight, small);
