@@ -1,6 +1,7 @@
 """Trees that a kernel set has grown whole, made into the model's trees."""
 
 from itertools import pairwise
+from operator import attrgetter
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from gputree.model import Tree
 from gputree.model.ragged import offsets
 from gputree.rows import memory
 
+_CODED_FIELDS = attrgetter(*CodedTree._fields)
 _BY_LEVEL = ("level_code", "level_branch")
 
 
@@ -24,7 +26,7 @@ def fits_memory(policy: Policy, n_rows: int) -> bool:
 
 
 def coded(nodes: GrownNodes) -> CodedTree:
-    return CodedTree(*(getattr(nodes, name) for name in CodedTree._fields))
+    return CodedTree._make(_CODED_FIELDS(nodes))
 
 
 def children(nodes: GrownNodes) -> np.ndarray | slice:

@@ -105,10 +105,10 @@ def test_training_scores_are_those_that_the_model_predicts(messy, subsample):
         random_state=0,
     )
     with mock.patch.object(
-        TrainingState, "add_tree", autospec=True, side_effect=TrainingState.add_tree
-    ) as add_tree:
+        TrainingState, "load_gradients", autospec=True, side_effect=TrainingState.load_gradients
+    ) as load_gradients:
         model.fit(X, messy.multiclass)
-    assert np.array_equal(add_tree.call_args.args[0].scores.T, model.decision_function(X))
+    assert np.array_equal(load_gradients.call_args.args[0].scores.T, model.decision_function(X))
     roots = [tree.n_rows[0] for tree in model.model_.trees]
     assert np.mean(roots) == pytest.approx(subsample * len(X), rel=0.05)
 

@@ -1,6 +1,6 @@
 """The boosting loop. It never touches a row."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -19,9 +19,11 @@ from gputree.ensemble.boosting.newton_tree import Cells, NewtonGrower, NewtonSet
 from gputree.ensemble.boosting.quantiles import residual_quantiles
 from gputree.ensemble.boosting.state import TrainingState, start_scores
 from gputree.ensemble.boosting.steps import bounded_steps
+from gputree.ensemble.boosting.whole_rounds import WholeRounds
 from gputree.model import Model, Tree
 from gputree.rows.parts import summed
 from gputree.rows.source import RowSource
+from gputree.rows.stores.hist import HistStore
 
 MAX_SCORE = 1e153  # its square is finite
 NOISE_ROUNDS = 8  # between two measurements of the residuals' variance
@@ -58,16 +60,19 @@ def boost(
     if validation is not None or watch.callback is not None:
         loss, training = booster.loss_of_round(), (source, booster.parts)
         monitor = Monitor(watch, loss, training, validation, booster.baseline, booster.n_rounds)
-    rounds: list[list[Tree]] = []
+    trees: list[Tree] = []
     while booster.n_rounds < settings.n_estimators and not (monitor and monitor.is_done):
-        rounds.append(booster.grow_round(derive_one(seed, booster.n_rounds)))
+        booster.grow_round(derive_one(seed, booster.n_rounds))
         if monitor:
-            monitor.add_round(rounds[-1])
+            trees += (newest := booster.take_trees())
+            monitor.add_round(newest)
         on_round(1)
+    trees += booster.take_trees()
     if monitor and watch.n_iter_no_change:
-        del rounds[monitor.best :]
-    trees = tuple(tree for trees in rounds for tree in trees)
-    model = Model(source.schema, trees, source.classes, "sum", booster.baseline, source.target)
+        del trees[monitor.best * settings.loss.n_scores :]
+    model = Model(
+        source.schema, tuple(trees), source.classes, "sum", booster.baseline, source.target
+    )
     if isinstance(settings.loss, Tweedie):
         model = replace(model, link="log")
     return model, monitor.history if monitor else []
@@ -95,8 +100,15 @@ class _Booster:
             self._catch_up(earlier)
         self._has_sketched, self._scores_are_logs = False, self.loss.scores_are_logs
         self._noise: dict[int, float] = {}
+        self._trees: list[Tree] = []
+        self._whole = self._whole_rounds()
 
-    def grow_round(self, seed: int) -> list[Tree]:
+    def take_trees(self) -> list[Tree]:
+        """Those grown since the last call."""
+        trees, self._trees = self._trees, []
+        return self._whole.take_trees() if self._whole else trees
+
+    def grow_round(self, seed: int) -> None:
         """One tree for each score."""
         source, loss = self.source, self.loss_of_round()
         row_key, *tree_keys = sampling.keys(seed, 1 + loss.n_scores)
@@ -106,9 +118,12 @@ class _Booster:
             precisions = self._find_derivatives(loss)
         else:
             precisions = [loss.precision(source.scales, source.n_rows, self.reach)] * loss.n_scores
-        trees = list(map(self._grow, range(loss.n_scores), precisions, tree_keys))
-        self._count_round(trees)
-        return trees
+        if self._whole:
+            self._count_round(self._whole.grow(precisions[0], tree_keys, self._load, self._steps))
+        else:
+            trees = list(map(self._grow, range(loss.n_scores), precisions, tree_keys))
+            self._count_round(_leaf_steps(trees))
+            self._trees += trees
 
     def loss_of_round(self) -> Loss:
         loss, scales = self.loss, self.source.scales
@@ -118,8 +133,19 @@ class _Booster:
         delta = residual_quantiles(self.parts, None, scales, loss.quantile, largest, absolute=True)
         return replace(loss, delta=delta.item(), delta_adapts=True)
 
-    def _count_round(self, trees: list[Tree]) -> None:
-        steps = np.concatenate([tree.value[tree.is_leaf, 0] for tree in trees])
+    def _whole_rounds(self) -> WholeRounds | None:
+        settings, store, kind = self.settings, self.store, self.loss.kind
+        plain = settings.subsample == 1 and settings.tree_method != "approx"
+        if not plain or kind in (None, LossKind.QUANTILE) or not isinstance(store, HistStore):
+            return None
+        (state,) = self.parts.ask(lambda part: part)
+        return (
+            WholeRounds(state, store, self.grower)
+            if self.grower.grows_whole(store.kernels)
+            else None
+        )
+
+    def _count_round(self, steps: np.ndarray) -> None:
         self.reach, self.n_rounds = self.reach.widened(steps), self.n_rounds + 1
 
     def _catch_up(self, earlier: Model) -> None:
@@ -127,7 +153,7 @@ class _Booster:
         of_rows, n_scores = self.reach, earlier.n_outputs
         self.reach = Interval(0.0, 0.0).widened(earlier.baseline)
         for first in range(0, len(earlier.trees), n_scores):
-            self._count_round(list(earlier.trees[first : first + n_scores]))
+            self._count_round(_leaf_steps(earlier.trees[first : first + n_scores]))
         ends = *self.reach, *of_rows
         self.reach = Interval(min(ends), max(ends))
 
@@ -140,6 +166,14 @@ class _Booster:
         return [loss.measured_precision(self.source.n_rows, *own) for own in largest.tolist()]
 
     def _grow(self, score: int, precision: Precision, seed: int) -> Tree:
+        tree, cells = self.grower.grow(precision, seed, self._load(score, precision))
+        steps = self._quantiles(tree, cells) if self.loss.kind == LossKind.QUANTILE else tree.value
+        tree = replace(tree, value=self._steps(steps))
+        self.parts.map(TrainingState.add_tree, score, tree, cells)
+        return tree
+
+    def _load(self, score: int, precision: Precision) -> float:
+        """Give the store a score's gradients, and return their noise."""
         parts, settings, schema = self.parts, self.settings, self.source.schema
         if self.loss.kind is None:
             parts.map(TrainingState.load_derivatives, score, precision)
@@ -153,15 +187,14 @@ class _Booster:
             parts.map(TrainingState.rebin, self.store.bins)
         if settings.tree.category_penalty:
             self._measure_noise(score, precision)
-        tree, cells = self.grower.grow(precision, seed, self._noise.get(score, 0.0))
-        steps = self._quantiles(tree, cells) if self.loss.kind == LossKind.QUANTILE else tree.value
-        largest, rate = float(np.abs(steps).max()), settings.learning_rate
+        return self._noise.get(score, 0.0)
+
+    def _steps(self, steps: np.ndarray) -> np.ndarray:
+        """With the learning rate."""
+        largest, rate = float(np.abs(steps).max()), self.settings.learning_rate
         if not max(-self.reach.lowest, self.reach.highest) + largest * rate < MAX_SCORE:
             raise self._diverged()
-        steps = bounded_steps(steps, largest, rate) if self._scores_are_logs else steps * rate
-        tree = replace(tree, value=steps)
-        parts.map(TrainingState.add_tree, score, tree, cells)
-        return tree
+        return bounded_steps(steps, largest, rate) if self._scores_are_logs else steps * rate
 
     def _diverged(self) -> ValueError:
         return ValueError(
@@ -187,3 +220,7 @@ class _Booster:
         leaves = residual_quantiles(self.parts, cells, scales, self.loss.quantile, largest)
         means = tree.subtree_sums(leaves * tree.weight) / np.where(tree.weight > 0, tree.weight, 1)
         return np.where(tree.is_leaf, leaves, means)[:, None]
+
+
+def _leaf_steps(trees: Sequence[Tree]) -> np.ndarray:
+    return np.concatenate([tree.value[tree.is_leaf, 0] for tree in trees])

@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from gputree.backends.arrays import HOST
+from gputree.backends.contract.kernels import Kernels
 from gputree.backends.contract.nodes import BestCuts
 from gputree.backends.contract.statistics import NO_CUT, Criterion, Layout, ScanRules
-from gputree.backends.contract.trees import Limits, Policy
+from gputree.backends.contract.trees import GrownNodes, Limits, Policy
 from gputree.backends.generic.gains import Side
 from gputree.data.fixed_point import SUM_BITS
 from gputree.ensemble import sampling
@@ -69,15 +70,11 @@ class NewtonGrower:
 
         `noise` is what a cut that means nothing gains on average, in units of `min_split_gain`.
         """
-        store, (column_key, node_key) = self.store, sampling.keys(seed, 2)
-        policy = self._policy(precision, column_key, noise)
+        store, (policy, node_key) = self.store, self.plan(precision, seed, noise)
         rules, limits, features, n_tried = policy[:4]
         interactions = self.settings.interactions
         if interactions is None and (nodes := store.grow_whole(policy, node_key)) is not None:
-            bounds = None if rules.monotone is None else nodes.bounds
-            summary = _summary(nodes.totals, bounds, rules, precision)
-            coded = whole.coded(nodes)
-            tree = binary_tree(coded, summary, rules, self._pooled_codes, store.thresholds)
+            tree = self.finish(nodes, rules, precision)
             leaves = tree.is_leaf.nonzero()[0]
             return tree, Cells(leaves, leaves)
         splitter = _GainfulSplitter(
@@ -89,8 +86,20 @@ class NewtonGrower:
         grown = controller.grow(store.begin())
         return grown.tree, _cells(controller.table, grown.nodes)
 
-    def _policy(self, precision: Precision, column_key: int, noise: float) -> Policy:
-        settings = self.settings
+    def grows_whole(self, kernels: Kernels) -> bool:
+        rules = self.plan(Precision(1.0, 1.0, 0, 0), 0, 1.0)[0].rules
+        return self.settings.interactions is None and kernels.grows_trees(rules)
+
+    def finish(self, nodes: GrownNodes, rules: ScanRules, precision: Precision) -> Tree:
+        """The arrays of the trees that the kernels have grown whole, end to end."""
+        bounds = None if rules.monotone is None else nodes.bounds
+        summary, coded = _summary(nodes.totals, bounds, rules, precision), whole.coded(nodes)
+        thresholds, children = self.store.thresholds, whole.children(nodes)
+        return binary_tree(coded, summary, rules, self._pooled_codes, thresholds, children)
+
+    def plan(self, precision: Precision, seed: int, noise: float) -> tuple[Policy, int]:
+        """With the seed of the nodes' draws."""
+        settings, (column_key, node_key) = self.settings, sampling.keys(seed, 2)
         gradient, hessian = precision.gradient, precision.hessian
         rules = ScanRules(
             criterion=Criterion.GRADIENT,
@@ -114,7 +123,7 @@ class NewtonGrower:
         )
         features = sampling.columns(column_key, len(self._categorical), settings.tree_features)
         n_tried = min(settings.node_features, len(features))
-        return Policy(rules, limits, features, n_tried, least_relative_gain=ROUNDING)
+        return Policy(rules, limits, features, n_tried, least_relative_gain=ROUNDING), node_key
 
 
 class _GainfulSplitter(BinarySplitter):
@@ -150,6 +159,16 @@ class _NewtonMeasure:
     def summarise(self, table: NodeTable, nodes: np.ndarray) -> Summary:
         bounds = None if self.splitter.bounds is None else self.splitter.bounds[nodes]
         return _summary(table.totals[nodes], bounds, self.splitter.rules, self.precision)
+
+
+def newton_steps(nodes: GrownNodes, rules: ScanRules, precision: Precision) -> np.ndarray:
+    """The values of `NewtonGrower.finish` alone."""
+    bounds = None if rules.monotone is None else nodes.bounds.T
+    if bounds is None and not rules.l1:  # what `Side` would give, in fewer steps
+        step = nodes.totals[:, 0] / (nodes.totals[:, 1] + rules.l2)
+    else:
+        step = Side(HOST, nodes.totals.T, rules).output(bounds)
+    return step * (precision.hessian / precision.gradient) + 0.0
 
 
 def _summary(

@@ -12,23 +12,28 @@ inline void try_bins(CutFinder& finder, int64 n_runs) {
   finder.try_runs(n_runs, n_runs && finder.codes()[n_runs - 1] == kMissingBin);
 }
 
+// The usual case of two sums and a count, in one pass. Returns the number of runs.
+inline int64 sum_three(const int64* first, const int64* second, const int64* rows, int64 n_bins,
+                       int64* codes, int64* sums, int64 stride) {
+  int64 n_runs = 0, first_sum = 0, second_sum = 0, row_sum = 0;
+  for (int64 i = 0; i <= n_bins; ++i) {
+    const int64 code = i < n_bins ? i : kMissingBin, n_rows = rows[code];
+    codes[n_runs] = code;
+    sums[n_runs] = first_sum += first[code];
+    sums[stride + n_runs] = second_sum += second[code];
+    sums[2 * stride + n_runs] = row_sum += n_rows;
+    n_runs += n_rows != 0;
+  }
+  return n_runs;
+}
+
 inline void scan_histogram(const int64* histogram, int n_bins, CutFinder& finder) {
   const int n_stats = finder.n_stats();
   auto cells = [&](int k) { return histogram + finder.statistic(k) * kBins; };
   const int64* rows = cells(n_stats - 1);
-  if (n_stats == 3 && finder.layout().weighted) {  // the usual case, in one pass
-    const int64 *first = cells(0), *second = cells(1), stride = finder.stride();
-    int64 n_runs = 0,
-          sums[3] = {}, *__restrict codes = finder.codes(), *__restrict out = finder.sums(0);
-    for_bins(n_bins, [&](int64 code) {
-      codes[n_runs] = code;
-      out[n_runs] = sums[0] += first[code];
-      out[stride + n_runs] = sums[1] += second[code];
-      out[2 * stride + n_runs] = sums[2] += rows[code];
-      n_runs += rows[code] != 0;
-    });
-    return try_bins(finder, n_runs);
-  }
+  if (n_stats == 3 && finder.layout().weighted)
+    return try_bins(finder, sum_three(cells(0), cells(1), rows, n_bins, finder.codes(),
+                                      finder.sums(0), finder.stride()));
   int64 any_class[kBins];
   if (!finder.layout().n_amounts()) {
     for_bins(n_bins, [&](int64 code) { any_class[code] = rows[code]; });
@@ -127,10 +132,11 @@ inline void scan_large_node(const HistData& data, const Query& query, int64 firs
   for (; first < end; first += block) {
     const auto features = query.features.subspan(first, std::min(block, end - first));
     const int n_features = int(features.size());
-    std::fill_n(built, n_features * size, 0);
+    bool begun = false;
     tally(data, query.rows, features, [&](auto cells_of) {
       for (int j = 0; j < n_features; ++j)
-        drain(data.targets, data.bins_of(features[j]), cells_of(j), built + j * size);
+        drain(data.targets, data.bins_of(features[j]), cells_of(j), built + j * size, !begun);
+      begun = true;
     });
     for (int j = 0; j < n_features; ++j) {
       finder.choose_feature(first + j);

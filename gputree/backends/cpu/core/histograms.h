@@ -16,31 +16,37 @@ inline int64 largest_block(const Layout& layout) {
   return std::clamp<int64>(kBlockCells / group_cells(layout) * kGroup, kGroup, kMaxBlock);
 }
 
-inline void clear_histogram(const Layout& layout, int n_bins, int64* histogram) {
-  for (int64 k = 0; k < layout.n_stats(); ++k)
-    for_bins(n_bins, [&](int64 code) { histogram[k * kBins + code] = 0; });
-}
-
-// Adds one feature's cells to its histogram (statistics, kBins), and empties them.
-inline void drain(const Targets& targets, int n_bins, uint64* __restrict cells,
-                  int64* __restrict histogram) {
+// Adds one feature's cells to its histogram (statistics, kBins), and empties them. With `kFirst`
+// the histogram is written without being read.
+template <bool kFirst>
+void drain(const Targets& targets, int n_bins, uint64* __restrict cells,
+           int64* __restrict histogram) {
   const Layout layout = targets.layout;
   const WeightAndCount word(targets);
-  const int64 counts = (layout.n_stats() - 1) * kBins;
+  auto add = [=](int64 place, int64 amount) {
+    histogram[place] = amount + (kFirst ? 0 : histogram[place]);
+  };
   if (!layout.n_classes) {
-    for_bins(n_bins, [&](int64 code) {
-      histogram[code] += int64(cells[2 * code]);
-      histogram[kBins + code] += word.weight(cells[2 * code + 1]);
-      if (layout.weighted) histogram[2 * kBins + code] += word.count(cells[2 * code + 1]);
+    for_bins(n_bins, [=](int64 code) {
+      add(code, int64(cells[2 * code])), add(kBins + code, word.weight(cells[2 * code + 1]));
+      if (layout.weighted) add(2 * kBins + code, word.count(cells[2 * code + 1]));
       cells[2 * code] = cells[2 * code + 1] = 0;
     });
+    return;
   }
-  for (int64 k = 0; k < layout.n_classes; ++k, cells += kClassCells) {
-    for_bins(n_bins, [&](int64 code) { histogram[k * kBins + code] += word.weight(cells[code]); });
-    if (layout.weighted)
-      for_bins(n_bins, [&](int64 code) { histogram[counts + code] += word.count(cells[code]); });
-    for_bins(n_bins, [&](int64 code) { cells[code] = 0; });
+  int64* counts = histogram + (layout.n_stats() - 1) * kBins;
+  if (kFirst && layout.weighted) for_bins(n_bins, [=](int64 code) { counts[code] = 0; });
+  for (int64 k = 0; k < layout.n_classes; ++k) {
+    for_bins(n_bins, [=, own = cells + k * kClassCells](int64 code) {
+      add(k * kBins + code, word.weight(own[code]));
+      if (layout.weighted) counts[code] += word.count(own[code]);
+      own[code] = 0;
+    });
   }
+}
+
+inline void drain(const Targets& targets, int n_bins, uint64* cells, int64* histogram, bool first) {
+  (first ? drain<true> : drain<false>)(targets, n_bins, cells, histogram);
 }
 
 // Adds the rows to cells for at most a block of features. Whenever those are full, and at the end,
@@ -57,6 +63,7 @@ void tally(const HistData& data, Segment segment, std::span<const int32> feature
   Tile& tile = Scratch::of<Tile>();
   uint64* cells = tile.cells(n_groups * group_cells(layout));
   auto group_of = [&](int j) { return cells + j / kGroup * group_cells(layout); };
+  auto cells_of = [&](int j) { return feature_cells(layout, group_of(j), j % kGroup); };
 
   for (int64 first = 0; first < segment.length; first += kRows) {
     const int n_rows = int(std::min<int64>(kRows, segment.length - first));
@@ -81,10 +88,10 @@ void tally(const HistData& data, Segment segment, std::span<const int32> feature
         tile.add(j, n_features - j, i, std::min(i + kBurst, n_rows), group_of(j));
       }
     }
-    if (end == segment.length || end % capacity == 0)
-      flush([&](int j) { return feature_cells(layout, group_of(j), j % kGroup); });
+    if (end < segment.length && end % capacity == 0) flush(cells_of);
     Team::checkpoint(n_rows * n_features);
   }
+  flush(cells_of);
 }
 
 struct HistogramJob {
@@ -139,14 +146,12 @@ inline void build_histograms(Threads threads, const HistData& data,
     auto add_cells = [&](auto cells_of) {
       std::lock_guard lock(merge.mutex);
       for (int j = 0; j < std::ssize(own); ++j) {
-        int64* histogram = data.histogram(job.slot, own[j]);
-        if (!merge.begun) clear_histogram(layout, data.bins_of(own[j]), histogram);
-        if (piece.rows.length) drain(data.targets, data.bins_of(own[j]), cells_of(j), histogram);
+        drain(data.targets, data.bins_of(own[j]), cells_of(j), data.histogram(job.slot, own[j]),
+              !merge.begun);
       }
       merge.begun = true;
     };
-    if (piece.rows.length) tally(data, piece.rows, own, add_cells);
-    else add_cells([](int) { return nullptr; });
+    tally(data, piece.rows, own, add_cells);
 
     std::lock_guard lock(merge.mutex);
     if (++merge.n_done < n_pieces[piece.job] || job.subtract_from == kNoSlot) return;
