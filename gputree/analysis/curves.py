@@ -2,8 +2,6 @@
 
 import numpy as np
 
-from gputree.analysis.scored import Scored
-
 _MOST_POINTS = 30  # with more distinct scores, calibration goes by tenths of the rows
 
 Curve = tuple[np.ndarray, np.ndarray]
@@ -12,12 +10,15 @@ Curve = tuple[np.ndarray, np.ndarray]
 class Ranking:
     """Rows grouped by score, from the highest down. What the rows do not define is NaN."""
 
-    def __init__(self, rows: Scored) -> None:
-        scores, group = np.unique(-rows.score, return_inverse=True)
+    def __init__(
+        self, score: np.ndarray, outcome: np.ndarray, weight: np.ndarray | None = None
+    ) -> None:
+        weight = np.ones(len(score)) if weight is None else weight
+        scores, group = np.unique(-score, return_inverse=True)
         self.score = -scores
-        self.weight = np.bincount(group, rows.weight)
-        self.outcome = np.bincount(group, rows.weight * rows.outcome)
-        self.others = np.bincount(group, rows.weight * (1 - rows.outcome))
+        self.weight = np.bincount(group, weight)
+        self.outcome = np.bincount(group, weight * outcome)
+        self.others = np.bincount(group, weight * (1 - outcome))
 
     @property
     def gains(self) -> Curve:
@@ -31,8 +32,11 @@ class Ranking:
 
     @property
     def auc(self) -> float:
+        """By trapezoids between the corners of `roc`, which gives scikit-learn's last digit."""
+        corner = np.ones(len(self.score) + 1, bool)
+        corner[2:-1] = np.diff([self.others, self.outcome])[:, 1:].any(axis=0)
         others, events = self.roc
-        return float(np.trapezoid(events, others))
+        return float(np.trapezoid(events[corner], others[corner]))
 
     @property
     def ks(self) -> float:

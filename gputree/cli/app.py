@@ -29,6 +29,8 @@ Leaf = Annotated[bool, Option("--leaf", help="Add the leaf that each row ends in
 Target = Annotated[
     str | None, Option(metavar="COLUMN", help="The true values. By default, as in training.")
 ]
+Weight = Annotated[str | None, Option(metavar="COLUMN", help="The weight of each row.")]
+NewModel = Annotated[Path, Option(metavar="MODEL", help="Where to save the changed model.")]
 Picture = Annotated[
     Path | None, Option(metavar="FILE", help="Draw the tree as .png, .svg or .pdf.")
 ]
@@ -148,7 +150,7 @@ def report(
     ] = Path("report.html"),
     target: Target = None,
     positive: Positive = None,
-    weight: Annotated[str | None, Option(metavar="COLUMN", help="The weight of each row.")] = None,
+    weight: Weight = None,
     title: Annotated[str | None, Option(help="The report's heading.")] = None,
     skip_unlabelled: SkipUnlabelled = False,
     form: FileFormat,
@@ -210,7 +212,10 @@ def export(
     *,
     format: Annotated[
         Literal["sql", "onnx", "treelite", "dot", "html", "rules"] | None,
-        Option(help="By default, from the ending of --out, or sql. Rules are a CSV table."),
+        Option(
+            help="By default, from the ending of --out, or sql. Rules are a CSV table.",
+            case_sensitive=False,
+        ),
     ] = None,
     out: Annotated[Path | None, Option(metavar="FILE", help="By default, print it.")] = None,
     dialect: Annotated[
@@ -225,7 +230,10 @@ def export(
             "bigquery",
             "snowflake",
         ],
-        Option(help="The database that runs the SQL. In ansi, a tree is one plain CASE."),
+        Option(
+            help="The database that runs the SQL. In ansi, a tree is one plain CASE.",
+            case_sensitive=False,
+        ),
     ] = "duckdb",
     table: Annotated[str, Option(help="The table that the SQL reads.")] = "data",
     keep: Keep = None,
@@ -238,6 +246,59 @@ def export(
     from gputree.cli.export import run
 
     run(model, format, out, dialect, table, keep or [], leaf, probabilities, tree, view)
+
+
+@app.command()
+@with_option_groups
+def splits(
+    model: ModelFile,
+    file: DataFile,
+    *,
+    node: Annotated[int, Option(min=0, help="Its number, as show prints it.")] = 0,
+    target: Target = None,
+    weight: Weight = None,
+    skip_unlabelled: SkipUnlabelled = False,
+    form: FileFormat,
+    machine: Machine,
+) -> None:
+    """List each column's best test at a node of a tree."""
+    from gputree.cli import edit
+
+    edit.splits(
+        model, edit.LabelledFile(file, target, weight, skip_unlabelled, form, machine), node
+    )
+
+
+@app.command()
+def collapse(
+    model: ModelFile,
+    nodes: Annotated[list[int], Argument(metavar="NODE...", help="Numbers, as show prints them.")],
+    *,
+    out: NewModel,
+) -> None:
+    """Turn some nodes of a tree into leaves."""
+    from gputree.cli import edit
+
+    edit.collapse(model, nodes, out)
+
+
+@app.command()
+@with_option_groups
+def refit(
+    model: ModelFile,
+    file: DataFile,
+    *,
+    out: NewModel,
+    target: Target = None,
+    weight: Weight = None,
+    skip_unlabelled: SkipUnlabelled = False,
+    form: FileFormat,
+    machine: Machine,
+) -> None:
+    """Keep a tree's tests, and take its rates and counts from another file."""
+    from gputree.cli import edit
+
+    edit.refit(model, edit.LabelledFile(file, target, weight, skip_unlabelled, form, machine), out)
 
 
 @app.command()

@@ -27,6 +27,7 @@ def labelled_batches(
     skip_unlabelled: bool,
     form: FileFormat,
     machine: Machine,
+    at_once: bool = False,
 ) -> Generator[tuple[Any, ...], None, None]:
     """The features and the target of each batch, then the weights if they are named."""
     schema, n_features = estimator.model_.schema, estimator.n_features_in_
@@ -39,6 +40,6 @@ def labelled_batches(
         labelled = labelled_rows(table, n_features, skip_unlabelled)
         if weight is not None:
             check_weights(table, n_features + 1, labelled)
-        for batch in table.batches(labelled):
+        for batch in [table.fetch(labelled)] if at_once else table.batches(labelled):
             if len(X := features(schema, batch)):
                 yield X, *batch[n_features:]

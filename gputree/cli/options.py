@@ -52,6 +52,16 @@ def _size_in_bytes(text: str) -> int:
     return max(size, _LEAST_MEMORY)
 
 
+def _rows_or_share(text: str) -> int | float:
+    found = re.fullmatch(r"(\d+\.?\d*|\.\d+)(e-?\d+)? *(%?)", text.strip().lower())
+    size = float(found[1] + (found[2] or "")) / (100 if found[3] else 1) if found else 0.0
+    if 0 < size < 1:
+        return size
+    if size >= 1 and size.is_integer() and "%" not in text:
+        return int(size)
+    raise BadParameter(f"{text!r} is not a number of rows, or a share such as 0.05 or 5%")
+
+
 SkipUnlabelled = Annotated[
     bool, Option("--skip-unlabelled", help="Leave out rows whose target is missing.")
 ]
@@ -92,11 +102,14 @@ class Recipe:
     """The estimator and its parameters. None leaves the estimator's own default."""
 
     algorithm: Annotated[
-        Literal["cart", "id3", "c45", "forest", "boosting"], Option(help="What to train.")
+        Literal["cart", "id3", "c45", "forest", "boosting"],
+        Option(help="What to train.", case_sensitive=False),
     ] = "cart"
     task: Annotated[
         Literal["classification", "regression"] | None,
-        Option(help="By default, text and up to 20 whole numbers are classes."),
+        Option(
+            help="By default, text and up to 20 whole numbers are classes.", case_sensitive=False
+        ),
     ] = None
     pruning: Annotated[
         str | None,
@@ -110,7 +123,41 @@ class Recipe:
     tree_method: Annotated[str | None, Option(help="hist, approx, exact, sliq or sprint.")] = None
     max_depth: Annotated[int | None, Option(help="The most tests above a leaf.", min=1)] = None
     max_leaf_nodes: Annotated[int | None, Option(help="The most leaves of a tree.", min=2)] = None
-    min_samples_leaf: Annotated[int | None, Option(help="The fewest rows in a leaf.", min=1)] = None
+    min_samples_leaf: Annotated[
+        Any,
+        Option(
+            help="The fewest rows in a leaf, or their share: 0.05 or 5%.",
+            parser=_rows_or_share,
+            metavar="ROWS",
+        ),
+    ] = None
+    monotonic: Annotated[
+        list[str] | None,
+        Option(
+            metavar="COLUMN=up|down",
+            help="The rate of the positive class, or the mean, only rises or falls with it. "
+            "Repeatable.",
+        ),
+    ] = None
+    costs: Annotated[
+        str | None,
+        Option(
+            metavar="MATRIX",
+            help="Such as '0,1;20,0': for each true class in sorted order, what predicting each "
+            "class costs.",
+        ),
+    ] = None
+    forced_split: Annotated[
+        list[str] | None,
+        Option(
+            metavar="[PATH:]TEST",
+            help="COLUMN, 'COLUMN<=VALUE' or COLUMN=A,B, at the root or at a path such as 01 "
+            "(left, then right). Repeatable.",
+        ),
+    ] = None
+    thresholds: Annotated[
+        str | None, Option(help="round or midpoint. By default, round for a single tree.")
+    ] = None
     n_estimators: Annotated[int | None, Option(help="Trees, or rounds of boosting.", min=1)] = None
     learning_rate: Annotated[float | None, Option(help="The step size of boosting.")] = None
     seed: Annotated[int, Option(help="Decides every random choice.", min=0, max=2**32 - 1)] = 0
@@ -124,7 +171,9 @@ class Recipe:
 
 @dataclass(frozen=True)
 class Machine:
-    device: Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")] = "auto"
+    device: Annotated[
+        str, Option(help="auto, cpu, cuda or cuda:N.", callback=lambda name: name.lower())
+    ] = "auto"
     n_jobs: Annotated[int | None, Option(help="CPU threads. By default, every core.")] = None
     memory_limit: Annotated[
         int | None,

@@ -6,6 +6,7 @@ from typing import Any
 
 import gputree
 from gputree.cli.options import Machine, Recipe
+from gputree.cli.steering import read_costs
 from gputree.cli.terminal import is_watched
 
 _ESTIMATORS = {  # the classifier and the regressor
@@ -17,8 +18,10 @@ _ESTIMATORS = {  # the classifier and the regressor
 }
 _FLAGS = (
     "pruning", "criterion", "tree_method", "max_depth", "max_leaf_nodes", "min_samples_leaf",
-    "n_estimators", "learning_rate",
+    "n_estimators", "learning_rate", "costs", "thresholds",
 )  # fmt: skip
+_COLUMN_FLAGS = {"monotonic_cst": "monotonic", "forced_splits": "forced_split"}
+_NAMED_CHOICES = ("criterion", "tree_method", "thresholds", "loss", "search", "class_weight")
 _PRUNING = ("auto", "none", "reduced_error", "pessimistic", "cost_complexity", "mdl")
 _WORDS = {"true": True, "false": False, "none": None}
 _ONE_ROW = 1e-15  # a fraction of the rows is rounded up
@@ -28,14 +31,15 @@ def check_recipe(recipe: Recipe, in_parts: bool) -> None:
     """Refuse what is wrong for any table, before a long read."""
     estimators = [getattr(gputree, name)() for name in _ESTIMATORS[recipe.algorithm] if name]
     known = {name for estimator in estimators for name in estimator.get_params()}
-    _check_known(recipe, _parameters(recipe), known)
+    by_column = {name: None for name, flag in _COLUMN_FLAGS.items() if getattr(recipe, flag)}
+    _check_known(recipe, _parameters(recipe) | by_column, known)
     if in_parts and not estimators[0]._trains_on_parts:
         raise ValueError(
             f"--algorithm {recipe.algorithm} needs the whole table in memory: with --memory-limit "
             "or --scheduler, choose cart or boosting"
         )
     if in_parts:
-        estimator = estimators[0].set_params(tree_method=recipe.tree_method or "auto")
+        estimator = estimators[0].set_params(tree_method=(recipe.tree_method or "auto").lower())
         if reason := estimator._why_not_in_parts():
             raise ValueError(reason)
 
@@ -51,6 +55,10 @@ def make_estimator(recipe: Recipe, machine: Machine, regression: bool) -> Any:
         device=machine.device, n_jobs=machine.n_jobs, random_state=recipe.seed, verbose=is_watched()
     )
     parameters = _parameters(recipe)
+    if regression and recipe.costs is not None:
+        raise ValueError("--costs applies to classes, and the target is taken for a quantity")
+    if "thresholds" in estimator.get_params():
+        parameters.setdefault("thresholds", "round")
     _check_known(recipe, parameters, set(estimator.get_params()))
     if recipe.algorithm == "cart" and "ccp_alpha" not in parameters:
         parameters.setdefault("pruning", "auto")
@@ -66,11 +74,16 @@ def _parameters(recipe: Recipe) -> dict[str, Any]:
         if method not in _PRUNING:
             raise ValueError(f"--pruning is one of {', '.join(_PRUNING)}, not {recipe.pruning!r}")
         parameters["pruning"] = _WORDS.get(method, method)
+    if recipe.costs is not None:
+        parameters["costs"] = read_costs(recipe.costs)
     for setting in recipe.settings or ():
         name, equals, text = setting.partition("=")
         if not equals:
             raise ValueError(f"--set takes NAME=VALUE, such as max_bins=64, not {setting!r}")
-        parameters[name.strip().replace("-", "_")] = _value(text.strip())
+        parameters[name.strip().lower().replace("-", "_")] = _value(text.strip())
+    for name in _NAMED_CHOICES:
+        if isinstance(word := parameters.get(name), str):
+            parameters[name] = word.lower().replace("-", "_")
     return parameters
 
 
@@ -83,8 +96,8 @@ def _value(text: str) -> Any:
 
 def _check_known(recipe: Recipe, parameters: dict[str, Any], known: set[str]) -> None:
     for name in [name for name in parameters if name not in known]:
-        if name in _FLAGS:
-            flag = name.replace("_", "-")
+        if name in _FLAGS or name in _COLUMN_FLAGS:
+            flag = _COLUMN_FLAGS.get(name, name).replace("_", "-")
             raise ValueError(f"--{flag} does not apply to --algorithm {recipe.algorithm}")
         close = get_close_matches(name, sorted(known), n=1)
         advice = f"the nearest is {close[0]}" if close else f"it has {', '.join(sorted(known))}"

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from gputree.analysis.curves import Ranking
 from gputree.cli.terminal import listed, print_table
 from gputree.data.columns import Categories, Flags, NamedColumns, RawColumn
 from gputree.model import Level
@@ -16,6 +17,7 @@ _NAMES = {
     "balanced_accuracy": "balanced accuracy",
     "majority_accuracy": "share of the largest class",
     "auc": "AUC",
+    "cost": "mean cost",
     "r2": "R2",
     "rmse": "root mean squared error",
     "mae": "mean absolute error",
@@ -55,6 +57,9 @@ def scores_of(estimator: Any, parts: Iterable[Predicted], baseline: bool) -> Sco
             "balanced_accuracy": 1 / n_present,
             "auc": 0.5,
         }
+        if (costs := estimator.model_.costs) is not None:
+            n_true = np.sum(scores["confusion_matrix"], axis=1)
+            scores["baseline"]["cost"] = float((n_true @ costs).min() / n_true.sum())
     return scores
 
 
@@ -131,7 +136,9 @@ def _score_classes(labels: list[Level], batches: Iterable[Predicted]) -> Scores:
     }
     if ranked:
         positive, probability = map(np.concatenate, zip(*ranked, strict=True))
-        scores["auc"] = _auc(positive, probability) if all(n_true) else None
+        scores["auc"] = Ranking(probability, positive).auc if all(n_true) else None
+    if (costs := estimator.model_.costs) is not None:
+        scores["cost"] = float((known * costs).sum() / known.sum())
     return scores | {
         "classes": labels,
         "recall": _ratios(right, n_true),
@@ -139,16 +146,6 @@ def _score_classes(labels: list[Level], batches: Iterable[Predicted]) -> Scores:
         "confusion_matrix": known.tolist(),
         "unknown_class": counts[-1].tolist(),
     }
-
-
-def _auc(positive: np.ndarray, probability: np.ndarray) -> float:
-    """By trapezoids between the corners of the curve, which gives scikit-learn's last digit."""
-    group = np.unique(-probability, return_inverse=True)[1]
-    steps = np.stack([np.bincount(group, side) for side in (~positive, positive)])
-    corner = np.append(np.diff(steps).any(axis=0), True)
-    corner[0] = True
-    others, events = np.pad(steps.cumsum(axis=1)[:, corner], ((0, 0), (1, 0)))
-    return float(np.trapezoid(events / events[-1], others / others[-1]))
 
 
 def _class_numbers(y: RawColumn, labels: list[Level]) -> np.ndarray:

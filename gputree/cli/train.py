@@ -16,6 +16,7 @@ from gputree.cli.options import Machine, Recipe, Selection
 from gputree.cli.recipe import check_recipe, make_estimator
 from gputree.cli.scores import score
 from gputree.cli.show import print_outline
+from gputree.cli.steering import column_parameters, print_costs
 from gputree.cli.terminal import counted, printable, working
 from gputree.cli.unseen import print_estimate, print_with_baseline, sample_rows
 from gputree.export.facts import class_position, positive_class
@@ -44,6 +45,7 @@ def run(
             source = stack.enter_context(opened)
             examples = Examples(source, target, skip_unlabelled, selection, recipe)
         estimator = make_estimator(recipe, machine, examples.regression)
+        estimator.set_params(**column_parameters(recipe, examples, positive))
         print_columns(examples)
         if positive is not None:  # a mistake must not cost the training
             if examples.regression:
@@ -80,6 +82,7 @@ def run(
             estimator.save(out)
         print()
         print_outline(estimator)
+        print_costs(model)
         print(f"\n{summary(estimator)}")
         print(
             f"Trained on {counted(examples.n_rows, 'row')} in {seconds:.2f} s on "

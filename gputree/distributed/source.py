@@ -13,6 +13,7 @@ from gputree.backends.contract.statistics import Aim, Layout
 from gputree.data.bins import Bins
 from gputree.data.case_weights import case_weights, weight_moments
 from gputree.data.fixed_point import Extent, Scales
+from gputree.data.forced_bins import Edges, with_edges
 from gputree.data.level_blocks import BlockSchema
 from gputree.data.outcomes import class_weights
 from gputree.data.placement import place
@@ -27,6 +28,7 @@ from gputree.distributed.summed_store import SummedStore
 from gputree.distributed.survey import TableSurvey
 from gputree.model import Schema, Tree
 from gputree.model.ragged import offsets
+from gputree.rows.gaps import Gaps, gaps_of
 from gputree.rows.parts import BinnedPart, FloatPart, Parts
 from gputree.rows.source import TableSource
 from gputree.rows.stores.store import BinnedStore
@@ -178,8 +180,10 @@ class PartsSource:
         whole = sample_level(self.n_rows, len(self.schema.columns)) == 0
         return Bins.from_sample(self.kernels, Table(self.schema, sample), max_bins, whole)
 
-    def store(self, method: str, max_bins: int, feature_share: float = 1.0) -> SummedStore:
-        bins, layout = self.bins(method, max_bins), self.scales.layout
+    def store(
+        self, method: str, max_bins: int, feature_share: float = 1.0, edges: Edges = ()
+    ) -> SummedStore:
+        bins, layout = with_edges(self.bins(method, max_bins), edges), self.scales.layout
         make = partial(binned_part, kind=BinnedPart, bins=bins, layout=layout)
         store = self._store(bins, layout, PartPlan(self.choice, make, self._row_bytes(layout)))
         store.parts.tell(_load_targets, self.scales)
@@ -216,6 +220,9 @@ class PartsSource:
                 first_row += n_rows
             sides.append(PartsSource(self.batches, self.choice, recipes, self.target))
         return sides
+
+    def gaps(self, tree: Tree) -> Gaps:
+        return reduce(Gaps.merged, self._scan(_gaps, self.choice, tree))
 
     def tallies(self, tree: Tree) -> np.ndarray:
         return reduce(add, self._scan(_tally, self.choice, tree, self.scales))
@@ -265,6 +272,12 @@ def _tally(
         weight = None if outcomes.weight is None else place(arrays, outcomes.weight)
         targets = scales.targets(arrays, place(arrays, outcomes.y), weight)
         return tally_nodes(kernels, tree, dataset.table, targets, scales)
+
+
+def _gaps(batch: Batch, recipe: Recipe, choice: KernelChoice, tree: Tree) -> Gaps:
+    table, kernels = recipe.read(batch).table, choice.select()
+    with kernels.arrays.active():
+        return gaps_of(kernels, tree, table)
 
 
 def _sketch(batch: Batch, recipe: Recipe, choice: KernelChoice, max_bins: int) -> list[Sketch]:

@@ -128,6 +128,9 @@ class SummedStore:
     def close(self, nodes: np.ndarray) -> None:
         self.pool.close(nodes)
 
+    def code_values(self, feature: np.ndarray, codes: np.ndarray) -> np.ndarray:
+        return self.bins.edges[feature, codes]
+
     def code_ranges(self) -> CodeRanges:
         return self.bins.code_ranges
 

@@ -33,6 +33,11 @@ class Unpruned(NamedTuple):
     chance: np.ndarray
 
 
+def auto_leaf_rows(source: RowSource) -> int:
+    share = AMOUNT_LEAF_ROWS if source.classes is None else CLASS_LEAF_ROWS
+    return max(1, round(share * math.sqrt(source.n_rows)))
+
+
 def grow_auto(grow: Grow, source: RowSource, given: TreeSettings, sets_leaf_size: bool) -> Tree:
     def unpruned(rows: RowSource, settings: TreeSettings) -> Unpruned:
         grown, scales = grow(rows, settings), rows.scales
@@ -41,9 +46,7 @@ def grow_auto(grow: Grow, source: RowSource, given: TreeSettings, sets_leaf_size
         return Unpruned(tree, earned, tree.impurity if grown.chance is None else grown.chance)
 
     fine = replace(given, max_leaf_nodes=given.max_leaf_nodes or MAX_LEAVES)
-    share = AMOUNT_LEAF_ROWS if source.classes is None else CLASS_LEAF_ROWS
-    leaf_rows = max(1, round(share * math.sqrt(source.n_rows)))
-    coarse = replace(fine, min_samples_leaf=leaf_rows) if sets_leaf_size else fine
+    coarse = replace(fine, min_samples_leaf=auto_leaf_rows(source)) if sets_leaf_size else fine
     case_weights = source.case_weights
     price = usual_price(source.n_rows, whole_schema(source.schema))
     if source.classes is not None:

@@ -1,20 +1,27 @@
 """CART: binary trees for classification and regression."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any, ClassVar
 
-from gputree.estimators.auto_tree import AUTO_LEVELS, grow_auto
+from gputree.estimators.auto_tree import AUTO_LEVELS, auto_leaf_rows, grow_auto
 from gputree.estimators.base import Classifier, Regressor
 from gputree.estimators.cart_targets import CartTargets
-from gputree.estimators.parameters import RULES, Rule, fraction, one_of
+from gputree.estimators.editing import Node, node_number
+from gputree.estimators.forced_splits import forced_tests
+from gputree.estimators.parameters import NONE, RULES, Rule, fraction, one_of
 from gputree.estimators.settings import LevelSettings, feature_count, tree_settings
 from gputree.estimators.single_tree import SingleTree
 from gputree.growth.cart import TreeSettings, grow_cart
 from gputree.growth.controller import Grown
+from gputree.growth.forced import forced_edges
 from gputree.model import Tree
 from gputree.rows.source import RowSource
 
-CART_RULES = {"pruning": one_of("auto") | RULES["pruning"]}
+CART_RULES = {
+    "forced_splits": NONE | Rule(lambda value: isinstance(value, Mapping), "a dict by path"),
+    "pruning": one_of("auto") | RULES["pruning"],
+}
 CLASSIFIER_RULES = {**CART_RULES, "criterion": one_of("gini", "entropy", "log_loss", "gain_ratio")}
 REGRESSOR_RULES = {
     **CART_RULES,
@@ -32,14 +39,35 @@ class Cart(CartTargets, SingleTree):
         """The number of columns that a node tries."""
         return feature_count(self.max_features, len(self._fitted().model.schema.columns))
 
+    def candidate_splits(
+        self, X: Any, y: Any, node: Node = 0, *, sample_weight: Any = None
+    ) -> list[dict[str, Any]]:
+        """Each column's best test of the rows that reach a node, best first.
+
+        A dict has the `column`, the `gain`, the `condition` that goes left, its `threshold` or
+        `levels`, and for each side the rows and rate or mean, as in `left_rows` and `right_rate`.
+        """
+        from gputree.estimators.candidates import candidate_splits
+
+        number, auto = node_number(self._tree, node), self.pruning == "auto"
+        with self._rows_for(X, y, sample_weight) as (rows, model):
+            settings = tree_settings(self, rows, AUTO_LEVELS if auto else LevelSettings())
+            if auto and self.min_samples_leaf == 1:
+                settings = replace(settings, min_samples_leaf=auto_leaf_rows(rows))
+            return candidate_splits(self, model, rows, number, settings)
+
     def _blocks_levels(self) -> bool:
         return self.pruning == "auto"
 
     def _grow(
         self, source: RowSource, method: str, seed: int, on_split: Callable[[int], None]
     ) -> Tree:
+        forced = forced_tests(self, source.schema)
+
         def grow(rows: RowSource, settings: TreeSettings) -> Grown:
-            store = rows.store(method, self.max_bins, settings.feature_share(rows.schema))
+            settings = replace(settings, forced=forced) if forced else settings
+            share, edges = settings.feature_share(rows.schema), forced_edges(settings.forced)
+            store = rows.store(method, self.max_bins, share, edges)
             return grow_cart(store, rows.schema, rows.scales, settings, seed, on_split)
 
         if self.pruning != "auto":
@@ -66,6 +94,9 @@ class DecisionTreeClassifier(Classifier, Cart):
         meaningless cut gains. None is 1 under "auto" pruning and otherwise 0.
     min_samples_category: where a node holds over 10 levels, those with fewer rows stay together.
         None is 5 under "auto" pruning and otherwise 1.
+    forced_splits: a dict from a node's path ("" is the root, "0" its first child, then "01") to a
+        column, (column, threshold) or (column, [the levels that go left]). Pruning keeps them.
+    thresholds: "midpoint", or "round" for the roundest value that parts the training rows alike.
     tree_method: "hist", "approx", "exact", "sliq", "sprint", or "auto", which is exact up to two
         million cells.
     max_bins: the bins per column of "hist" and "approx".
@@ -102,6 +133,8 @@ class DecisionTreeClassifier(Classifier, Cart):
         confidence: float = 0.05,
         category_penalty: float | None = None,
         min_samples_category: int | None = None,
+        forced_splits: Any = None,
+        thresholds: str = "midpoint",
         tree_method: str = "auto",
         max_bins: int = 255,
         categorical_features: Any = None,
@@ -144,6 +177,8 @@ class DecisionTreeRegressor(Regressor, Cart):
         n_folds: int = 5,
         category_penalty: float | None = None,
         min_samples_category: int | None = None,
+        forced_splits: Any = None,
+        thresholds: str = "midpoint",
         tree_method: str = "auto",
         max_bins: int = 255,
         categorical_features: Any = None,

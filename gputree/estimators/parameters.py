@@ -100,6 +100,7 @@ RULES: dict[str, Rule] = {
     | NONE
     | Rule(lambda value: isinstance(value, np.random.RandomState), "a RandomState"),
     "splitter": one_of("best", "random"),
+    "thresholds": one_of("midpoint", "round"),
     "tree_method": one_of("auto", "hist", "approx", "exact", "sliq", "sprint"),
     "validation_fraction": fraction("(0, 1)"),
     "verbose": whole(0) | FLAG,

@@ -7,10 +7,12 @@ from scipy.sparse import csr_matrix
 
 from gputree.backends.arrays import Array
 from gputree.data.placement import to_host
-from gputree.estimators.base import TreeEstimator
+from gputree.estimators.editing import Editing
+from gputree.estimators.forced_splits import checked_thresholds
 from gputree.estimators.lazy import in_memory
 from gputree.estimators.post_pruning import PostPruning
 from gputree.estimators.progress import progress
+from gputree.estimators.round_thresholds import with_round_thresholds
 from gputree.estimators.settings import seed_of
 from gputree.model import Model, Tree
 from gputree.model.paths import path_matrix
@@ -21,8 +23,10 @@ EXACT_METHOD = "sprint"  # the faster of the two
 MAX_AUTO_EXACT_CELLS = 2_000_000
 
 
-class SingleTree(PostPruning, TreeEstimator):
+class SingleTree(PostPruning, Editing):
     """A subclass implements `_grow`."""
+
+    thresholds: str
 
     def apply(self, X: Any, check_input: bool = True, *, by_name: bool = False) -> Array:
         """The node where each row ends; nodes are numbered breadth-first."""
@@ -78,4 +82,7 @@ class SingleTree(PostPruning, TreeEstimator):
             tree = self._grow_pruned(
                 lambda rows: self._grow(rows, method, seed, on_split), source, validation, seed
             )
+        fixed = () if tree.forced is None else checked_thresholds(self, tree)
+        if self.thresholds == "round":
+            tree = with_round_thresholds(tree, source, fixed)
         return Model(source.schema, (tree,), source.classes, target=source.target)

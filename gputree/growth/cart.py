@@ -14,6 +14,7 @@ from gputree.growth import whole
 from gputree.growth.controller import Controller, Grown
 from gputree.growth.drawn import scatter_thresholds
 from gputree.growth.finish import Thresholds, binary_tree, pooled_codes_of
+from gputree.growth.forced import Forced, ForcedSplits
 from gputree.growth.loss_measures import LossMeasure, QuantileMeasure, RateMeasure
 from gputree.growth.measures import (
     CartMeasure,
@@ -50,6 +51,7 @@ class TreeSettings:
     monotone: np.ndarray | None = None
     min_samples_category: int = 1
     level_charge: float = 0.0  # `category_penalty` times the weight that counts as one case
+    forced: Forced | None = None
     draws_cuts: bool = False  # splitter="random"
     costs: np.ndarray | None = None  # for the criterion ERROR
 
@@ -118,7 +120,12 @@ def grow_cart(
     fits = whole.fits_memory(policy, int(layout.rows(totals)))
     # The ties of ERROR are broken by the splitter.
     plain = splitter_kind is BinarySplitter and rules.criterion != Criterion.ERROR
-    if plain and fits and (nodes := store.grow_whole(policy, seed)) is not None:
+    if (
+        plain
+        and fits
+        and not settings.forced
+        and (nodes := store.grow_whole(policy, seed)) is not None
+    ):
         (tree,) = cart_trees(nodes, rules, schema, scales, store.thresholds, ranges, [seed])
         on_split(tree.n_nodes // 2)
         return Grown(tree, np.arange(tree.n_nodes), nodes.gain)
@@ -131,7 +138,10 @@ def grow_cart(
     splitter = splitter_kind(
         store, schema, rules, n_tried=policy.n_tried, seed=seed, noise=noise, ranges=ranges
     )
-    grown = Controller(store, splitter, measure, policy.limits, layout, on_split).grow(totals)
+    controller = Controller(store, splitter, measure, policy.limits, layout, on_split)
+    if settings.forced:
+        controller.forced = ForcedSplits(settings.forced, store, rules, splitter._search)
+    grown = controller.grow(totals)
     if isinstance(measure, LossMeasure):
         grown = grown._replace(chance=measure.chance[grown.nodes])
     if splitter.bounds is None:

@@ -12,6 +12,7 @@ from gputree.backends.contract.nodes import BestCuts
 from gputree.backends.contract.statistics import Layout
 from gputree.backends.contract.trees import Limits
 from gputree.growth.finish import CodedTree, Summary
+from gputree.growth.forced import ForcedSplits, with_forced_tests
 from gputree.growth.measures import Measure
 from gputree.growth.nodes import NodeTable, Splits
 from gputree.model import Tree
@@ -52,6 +53,7 @@ class Controller:
     limits: Limits
     layout: Layout
     on_split: Callable[[int], None] = lambda n_nodes: None
+    forced: ForcedSplits | None = None
 
     def grow(self, root_totals: np.ndarray) -> Grown:
         """`root_totals` is what `store.begin` has just returned."""
@@ -126,7 +128,8 @@ class Controller:
         allowed &= self.layout.weight(totals) >= limits.min_weight
         if limits.max_depth is not None:
             allowed &= self.table.depth[nodes] < limits.max_depth
-        return allowed & ~self.measure.is_pure(self.table, nodes)
+        allowed &= ~self.measure.is_pure(self.table, nodes)
+        return allowed if self.forced is None else allowed | self.forced.among(self.table, nodes)
 
     def _score(self, nodes: np.ndarray) -> np.ndarray:
         """Find the best test of each node, and return the nodes for which it is good enough."""
@@ -134,6 +137,8 @@ class Controller:
         if not len(nodes):
             return nodes
         best = self.splitter.choose(self.table, nodes)
+        if self.forced is not None:
+            best = self.forced.overrule(self.table, nodes, best)
         self.table.record(nodes, best)
         good = best.gain >= self.limits.min_gain
         if not good.all():
@@ -145,4 +150,6 @@ class Controller:
         del self.table.left  # as large as the model, and of no more use
         summary = self.measure.summarise(self.table, nodes)
         tree = self.splitter.finish(self.table.coded(nodes), summary)
+        if self.forced is not None:
+            tree = with_forced_tests(tree, self.forced.forced)
         return Grown(tree, nodes, self.table.gain[nodes])

@@ -36,6 +36,7 @@ _TREE_ARRAYS = {
     "n_rows": np.int64,
     "impurity": np.float64,
     "observed": np.float64,
+    "forced": np.bool_,
 }
 
 
@@ -155,7 +156,7 @@ def _read_tree(record: Any) -> Tree:
     arrays = {
         name: decode_items(_field(record, name, list), dtype, name)
         for name, dtype in _TREE_ARRAYS.items()
-        if name != "observed" or name in record
+        if name not in ("observed", "forced") or name in record
     }
     n_nodes = len(arrays["n_children"])
     require(n_nodes, "a tree has no nodes")

@@ -36,6 +36,7 @@ class Tree:
     n_rows: np.ndarray  # int64 training rows
     impurity: np.ndarray  # float64 per unit of weight, so a split gains the drop in their product
     observed: np.ndarray | None = None  # as `value`, before it was clipped; None if it never is
+    forced: np.ndarray | None = None  # bool: the tests that pruning must keep; None if none is
 
     @property
     def n_nodes(self) -> int:
@@ -89,11 +90,11 @@ class Tree:
         listed = slice(self.level_start[node], self.level_start[node + 1])
         return self.level_code[listed], self.level_branch[listed]
 
-    def subtree_sums(self, amounts: np.ndarray) -> np.ndarray:
+    def subtree_sums(self, amounts: np.ndarray, combine: np.ufunc = np.add) -> np.ndarray:
         """For each node, the sum of `amounts` over itself and all its descendants."""
         sums = amounts.copy()
         for layer in reversed(self.layers[1:]):
-            np.add.at(sums, self.parent[layer], sums[layer].copy())
+            combine.at(sums, self.parent[layer], sums[layer].copy())
         return sums
 
     def collapsed(self, to_leaf: np.ndarray) -> "Tree":
@@ -123,6 +124,7 @@ class Tree:
             n_rows=self.n_rows[nodes],
             impurity=self.impurity[nodes],
             observed=None if self.observed is None else self.observed[nodes],
+            forced=None if self.forced is None else test(self.forced, False),
         )
 
     def feature_gains(self, n_features: int) -> np.ndarray:
@@ -139,7 +141,7 @@ class Tree:
 
     def same_as(self, other: "Tree") -> bool:
         """Whether every array is equal, with no tolerance."""
-        return (self.observed is None) == (other.observed is None) and all(
+        return self.arrays().keys() == other.arrays().keys() and all(
             np.array_equal(array, getattr(other, name), equal_nan=True)
             for name, array in self.arrays().items()
         )

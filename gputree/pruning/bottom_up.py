@@ -20,7 +20,7 @@ def cheaper_as_leaf(
     """Mark the tests that cost no more as a leaf than as a subtree, already pruned, plus `slack`.
 
     A subtree costs its root's `test_cost` plus the costs of its children. Integer costs stay
-    integers, so their ties are exact.
+    integers, so their ties are exact. A forced test is never marked.
     """
     cost = leaf_cost.copy()
     to_leaf = np.zeros(tree.n_nodes, bool)
@@ -30,6 +30,8 @@ def cheaper_as_leaf(
         if test_cost is not None:
             as_subtree += test_cost[tests]
         to_leaf[tests] = leaf_cost[tests] <= as_subtree + slack
+        if tree.forced is not None:
+            to_leaf[tests] &= ~tree.forced[tests]
         cost[tests] = np.where(to_leaf[tests], leaf_cost[tests], as_subtree)
     return to_leaf
 

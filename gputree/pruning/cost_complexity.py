@@ -12,7 +12,7 @@ TIE = 1 + 1e-9  # an alpha read off the path must prune its own step, whatever t
 
 
 class Path(NamedTuple):
-    """The weakest-link sequence. Step 0 is the whole tree, and the last leaves only the root."""
+    """The weakest-link sequence. Step 0 is the whole tree, and the last has only forced tests."""
 
     alphas: np.ndarray
     impurities: np.ndarray  # of the leaves after each step, weighted by their share
@@ -35,14 +35,16 @@ def pruning_path(tree: Tree) -> Path:
     gain = _gains(tree).tolist()
     size = np.maximum(tree.n_children - 1, 1).tolist()
     parent = tree.parent.tolist()
+    free = [True] * tree.n_nodes if tree.forced is None else (~tree.forced).tolist()
     groups_under: dict[int, list[tuple[float, int]]] = {}  # heaps of (-alpha, the group's top)
     for node in np.flatnonzero(~tree.is_leaf)[::-1].tolist():
         heap = groups_under.pop(node, [])
-        while heap and -heap[0][0] >= gain[node] / size[node]:
+        while free[node] and heap and -heap[0][0] >= gain[node] / size[node]:
             _, absorbed = heappop(heap)
             gain[node] += gain[absorbed]
             size[node] += size[absorbed]
-        heappush(heap, (-gain[node] / size[node], node))
+        if free[node]:
+            heappush(heap, (-gain[node] / size[node], node))
         others = groups_under.get(parent[node], [])
         smaller, larger = (heap, others) if len(heap) < len(others) else (others, heap)
         for group in smaller:

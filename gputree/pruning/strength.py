@@ -14,6 +14,8 @@ from gputree.pruning.cost_complexity import TIE, Path, pruning_path
 from gputree.pruning.validation import Losses, row_losses
 from gputree.rows.source import RowSource
 
+_STRONGEST = 1e308  # prunes every test but a forced one, whose alpha is infinite
+
 
 class Trial(NamedTuple):
     """A tree, and rows that it has not seen."""
@@ -55,7 +57,7 @@ def alpha_by_cross_validation(
     trials = [Trial(grown, rows, pruning_path(grown), costs) for grown, rows in folds]
     alphas = np.unique(pruning_path(tree).alphas)
     # A subtree is the best over a range of alphas, for which their geometric middle stands.
-    middles = np.append(np.sqrt(alphas[:-1]) * np.sqrt(alphas[1:]), np.inf)
+    middles = np.append(np.sqrt(alphas[:-1]) * np.sqrt(alphas[1:]), _STRONGEST)
     return float(alphas[_strongest_as_good(trials, middles)]) if trials else 0.0
 
 

@@ -16,10 +16,12 @@ from gputree.data.bins import Bins
 from gputree.data.case_weights import case_weights, weight_moments
 from gputree.data.dataset import Dataset
 from gputree.data.fixed_point import Extent, Scales
+from gputree.data.forced_bins import Edges, with_edges
 from gputree.data.hashing import lots
 from gputree.data.placement import place
 from gputree.data.sketch_bins import bins_from_sketches, sketch_columns
 from gputree.model import Schema, Tree
+from gputree.rows.gaps import Gaps, gaps_of
 from gputree.rows.parts import BinnedPart, FloatPart, OnePart, Parts
 from gputree.rows.stores.exact import exact_store
 from gputree.rows.stores.hist import HistStore
@@ -60,8 +62,10 @@ class RowSource(Protocol):
     def case_weights(self) -> np.ndarray:
         """The weight that counts as one case: one for each class, or one for all rows."""
 
-    def store(self, method: str, max_bins: int, feature_share: float = 1.0) -> RowStore:
-        """A store of these rows, ready for `begin`."""
+    def store(
+        self, method: str, max_bins: int, feature_share: float = 1.0, edges: Edges = ()
+    ) -> RowStore:
+        """A store of these rows, ready for `begin`, whose bins end at `edges` among others."""
 
     def binned_parts(
         self, kind: Callable[..., BinnedPart], layout: Layout, max_bins: int, feature_share: float
@@ -76,6 +80,9 @@ class RowSource(Protocol):
 
     def hold_out(self, seed: int, low: float, high: float) -> Sequence["RowSource"]:
         """The rows whose lot lies outside [low, high), and those inside. Either may be empty."""
+
+    def gaps(self, tree: Tree) -> Gaps:
+        """The room that these rows leave around each threshold."""
 
     def tallies(self, tree: Tree) -> np.ndarray:
         """The int64 statistics (nodes, statistics) of the rows that end at each node.
@@ -146,15 +153,17 @@ class TableSource:
             return bins_from_sketches(self.schema, sketches, max_bins)
         return Bins.of(self.kernels, self.dataset.table, max_bins)
 
-    def binned(self, method: str, max_bins: int) -> tuple[Bins, Binned]:
-        bins = self.bins(method, max_bins)
+    def binned(self, method: str, max_bins: int, edges: Edges = ()) -> tuple[Bins, Binned]:
+        bins = with_edges(self.bins(method, max_bins), edges)
         return bins, bins.encode(self.kernels, self.dataset.table)
 
-    def store(self, method: str, max_bins: int, feature_share: float = 1.0) -> RowStore:
+    def store(
+        self, method: str, max_bins: int, feature_share: float = 1.0, edges: Edges = ()
+    ) -> RowStore:
         if method not in BINNED_METHODS:
             table = self.dataset.table
             return exact_store(method, self.kernels, table, self.targets(), self.y)
-        bins, binned = self.binned(method, max_bins)
+        bins, binned = self.binned(method, max_bins, edges)
         store = HistStore(self.kernels, bins, binned, self.scales.layout, feature_share)
         store.index.load(self.targets(), self.y)
         return store
@@ -183,6 +192,9 @@ class TableSource:
 
     def tallies(self, tree: Tree) -> np.ndarray:
         return tally_nodes(self.kernels, tree, self.dataset.table, self.targets(), self.scales)
+
+    def gaps(self, tree: Tree) -> Gaps:
+        return gaps_of(self.kernels, tree, self.dataset.table)
 
     def stops(self, tree: Tree, rows: np.ndarray | None = None) -> np.ndarray:
         """The node where each row ends, or each of some `rows`."""

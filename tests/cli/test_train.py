@@ -40,7 +40,10 @@ def test_the_command_trains_what_the_library_trains(command, loans, options, nam
     command(*TRAIN, *options.split())
     X = frame_of(loans)
     y = X.pop("late")
-    expected = getattr(gputree, name)(random_state=0, **parameters).fit(X, y)
+    expected = getattr(gputree, name)(random_state=0, **parameters)
+    if "thresholds" in expected.get_params():
+        expected.set_params(thresholds="round")
+    expected.fit(X, y)
     assert trained().model_.same_as(expected.model_)
     assert trained().model_.target == "late"
 
@@ -86,7 +89,7 @@ def test_weights_come_from_a_column(command, loans):
     command(*TRAIN, "--weight", "age", "--pruning", "none")
     X = frame_of(loans)
     y, weight = X.pop("late"), X.pop("age")
-    expected = gputree.DecisionTreeClassifier(random_state=0).fit(X, y, weight)
+    expected = gputree.DecisionTreeClassifier(thresholds="round").fit(X, y, weight)
     assert trained().model_.same_as(expected.model_)
 
 

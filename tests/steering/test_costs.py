@@ -18,6 +18,7 @@ MODELS = {
     "ID3Classifier": {"max_depth": 2},
     "C45Classifier": {"max_depth": 3, "pruning": None},
     "RandomForestClassifier": {"n_estimators": 3, "max_depth": 3, "random_state": 0},
+    "GradientBoostingClassifier": {"n_estimators": 3, "max_depth": 2, "learning_rate": 0.5},
 }
 
 

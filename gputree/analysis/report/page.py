@@ -30,7 +30,8 @@ def page(estimator: Any, samples: dict[str, Scored], positive: Any, title: str |
     words = Wording(estimator, 0, max_levels=MAX_LEVELS, positive=positive, missing="seen")
     names, rows = [plain(name) for name in samples], list(samples.values())
     segments = Segments(estimator, rows, MAX_LEVELS)
-    tables, rankings = list(map(segments.describe, rows)), list(map(Ranking, rows))
+    tables = list(map(segments.describe, rows))
+    rankings = [Ranking(each.score, each.outcome, each.weight) for each in rows]
     title = title or (f"Rate of {words.event}" if words.classes else f"Mean of {words.target}")
     body = [
         element("h1", title),

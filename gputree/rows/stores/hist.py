@@ -84,6 +84,9 @@ class HistStore:
     def spread(self, nodes: np.ndarray, centre: np.ndarray, scale: np.ndarray) -> Spread:
         return self.index.spread(nodes, centre, scale)
 
+    def code_values(self, feature: np.ndarray, codes: np.ndarray) -> np.ndarray:
+        return self.bins.edges[feature, codes]
+
     def code_ranges(self) -> CodeRanges:
         return self.bins.code_ranges
 

@@ -66,6 +66,9 @@ class RowStore(NodeStore, Protocol):
     def grow_whole(self, policy: Policy, seed: int) -> GrownNodes | None:
         """In place of the controller, if the kernels can. Sorted lists need `begin` first."""
 
+    def code_values(self, feature: np.ndarray, codes: np.ndarray) -> np.ndarray:
+        """The highest value that can have each code of a numeric feature."""
+
     def code_ranges(self) -> CodeRanges:
         """For random cuts, after `begin`."""
 

@@ -1,0 +1,102 @@
+"""The options of `train` that steer a tree, as the estimator's parameters."""
+
+import csv
+import re
+from typing import Any
+
+from gputree.cli.examples import Examples
+from gputree.cli.files.source import cleaned
+from gputree.cli.options import Recipe
+from gputree.cli.terminal import print_table, tell
+from gputree.export.facts import amount, class_position
+from gputree.export.fitted import labels_of
+from gputree.model import Model
+
+_DIRECTIONS = {"up": 1, "1": 1, "+1": 1, "down": -1, "-1": -1}
+
+
+def read_costs(text: str) -> list[list[float]]:
+    """From "0,1;20,0", or from "[[0, 1], [20, 0]]" as in Python."""
+    rows = re.split(r";|[\])]\s*,?\s*[\[(]", text.strip("[]() ;"))
+    try:
+        return [list(map(float, re.split(r"\s*,\s*|\s+", row.strip()))) for row in rows]
+    except ValueError:
+        raise ValueError(
+            f"--costs takes a row of numbers for each true class, such as '0,1;20,0', not {text!r}"
+        ) from None
+
+
+def column_parameters(recipe: Recipe, examples: Examples, positive: str | None) -> dict[str, Any]:
+    """Those that name columns, which a command line may do in any case."""
+    parameters: dict[str, Any] = {}
+    sign = _rising_sign(examples, positive) if recipe.monotonic else 1
+    for setting in recipe.monotonic or ():
+        names, _, word = setting.rpartition("=")
+        if not names or (direction := _DIRECTIONS.get(word.strip().lower())) is None:
+            raise ValueError(f"--monotonic takes COLUMN=up or COLUMN=down, not {setting!r}")
+        for name in [names] if examples.table.source.has(names) else names.split(","):
+            column = _feature(examples, name, "--monotonic")
+            parameters.setdefault("monotonic_cst", {})[column] = direction * sign
+    for setting in recipe.forced_split or ():
+        path, test = _forced_split(examples, setting)
+        if parameters.setdefault("forced_splits", {}).setdefault(path, test) != test:
+            raise ValueError(
+                f"--forced-split gives two tests for {f'the node {path}' if path else 'the root'}: "
+                "put a path before one, as in 0:COLUMN or 1:COLUMN for the root's children"
+            )
+    return parameters
+
+
+def _forced_split(examples: Examples, setting: str) -> tuple[str, Any]:
+    has, path, text = examples.table.source.has, "", setting
+    if not has(setting) and (found := re.fullmatch(r"\s*(?:([01]*)|(?i:root))\s*:(.*)", setting)):
+        path, text = found[1] or "", found[2]
+    signs = [] if has(text) else list(re.finditer(r"[<>!]?=|[<>]", text))
+    if not signs:
+        return path, _feature(examples, text, "--forced-split")
+    sign = next((sign for sign in signs if has(text[: sign.start()])), signs[0])
+    column, value = _feature(examples, text[: sign.start()], "--forced-split"), text[sign.end() :]
+    if sign[0] == "<=":
+        return path, (column, cleaned(value))
+    if sign[0] != "=":
+        raise ValueError(
+            f"--forced-split says what goes left, as COLUMN<=VALUE or COLUMN=A,B, not {setting!r}"
+        )
+    levels = next(csv.reader([value], skipinitialspace=True)) or [""]
+    return path, (column, [cleaned(level) or None for level in levels])
+
+
+def _feature(examples: Examples, name: str, flag: str) -> str:
+    table = examples.table
+    position = table.source.find(name, f"given to {flag}")
+    for request, own in zip(table.requests[: examples.target], table.names, strict=False):
+        if request.position == position:
+            return own
+    raise ValueError(f"{flag} names {name!r}, which the model does not learn from")
+
+
+def _rising_sign(examples: Examples, positive: str | None) -> int:
+    """`monotonic_cst` is about the second of two classes, and the flag about the positive."""
+    if examples.regression:
+        return 1
+    counts = examples.table.counts(examples.target, examples.training)
+    labels: list[Any] = sorted(label for label in counts if label is not None)
+    if positive is not None:
+        return 1 if class_position(labels, positive) else -1
+    if len(labels) != 2 or counts[labels[1]] <= counts[labels[0]]:
+        return 1
+    tell(
+        "note",
+        f"--monotonic is about the rate of the rarer class, {str(labels[0]).removesuffix('.0')!r}: "
+        "give --positive to choose the other",
+    )
+    return -1
+
+
+def print_costs(model: Model) -> None:
+    """Under the names of the classes, so that a matrix in the wrong order is noticed."""
+    if model.costs is not None:
+        labels = labels_of(model)
+        rows = [[label, *map(amount, row)] for label, row in zip(labels, model.costs, strict=True)]
+        print()
+        print_table([["cost of true \\ predicted", *labels], *rows], "<" + ">" * len(labels))

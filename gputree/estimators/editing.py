@@ -1,0 +1,113 @@
+"""Changing a fitted tree: fewer tests, or the figures of other rows."""
+
+import copy
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+
+from gputree.backends.arrays import HOST
+from gputree.backends.generic.kernels import GenericKernels
+from gputree.backends.select import Work
+from gputree.data.dataset import Dataset, Outcomes
+from gputree.data.placement import gpu_context
+from gputree.data.raw import check_columns, read_table
+from gputree.estimators.base import TreeEstimator
+from gputree.estimators.lazy import in_memory
+from gputree.estimators.parameters import is_whole
+from gputree.estimators.settings import CRITERIA, monotone_directions
+from gputree.growth.forced import node_at
+from gputree.growth.refit import refitted
+from gputree.model import Model, Tree
+from gputree.rows.source import TableSource
+
+Node = int | str  # its number, or its path
+
+
+class Editing(TreeEstimator):
+    def collapse(self, nodes: Node | Iterable[Node]) -> Self:
+        """A copy in which these nodes are leaves. Its nodes are numbered anew."""
+        model = self._fitted().model
+        tree, to_leaf = model.trees[0], np.zeros(model.trees[0].n_nodes, bool)
+        listed = nodes if isinstance(nodes, Iterable) and not isinstance(nodes, str) else [nodes]
+        to_leaf[[node_number(tree, node) for node in listed]] = True
+        return self._with_model(replace(model, trees=(tree.collapsed(to_leaf),)))
+
+    def refit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """A copy with the same tests, and with values and counts from these rows alone.
+
+        `class_weight`, `monotonic_cst` and `costs` apply as they are set now. A leaf that no row
+        reaches predicts as the nearest node above it that has rows.
+        """
+        self._check_parameters()
+        with self._rows_for(X, y, sample_weight) as (rows, model):
+            constraints = getattr(self, "monotonic_cst", None)
+            monotone = monotone_directions(constraints, model.schema, model.classes)
+            criterion = CRITERIA[getattr(self, "criterion", "entropy")]
+            tree = refitted(model.trees[0], rows, criterion, monotone)
+        return self._with_model(replace(model, trees=(tree,), costs=self._costs(model.classes)))
+
+    def _with_model(self, model: Model) -> Self:
+        changed = copy.copy(self)
+        changed._adopt(model)
+        return changed
+
+    @contextmanager
+    def _rows_for(self, X: Any, y: Any, weight: Any) -> Iterator[tuple[TableSource, Model]]:
+        """The rows as `fit` would weigh them, and the model with what it records of such rows."""
+        model = self._fitted().model
+        if model.outputs:
+            raise ValueError("this is not supported with several columns in y")
+        X, y, weight = in_memory(X, y, weight)
+        raw = read_table(X)
+        check_columns(raw.given_names, raw.n_features, model.schema)
+        with gpu_context(raw.gpu):
+            outcomes = Outcomes.read(y, weight, raw.n_rows, self._classifies, aim=self._aim())
+            outcomes = _under_classes(outcomes, model.classes)
+            factors = outcomes.class_factors(getattr(self, "class_weight", None))
+            dataset = Dataset.encode(raw, model.schema, outcomes.reweighted(factors))
+        if not dataset.table.n_rows:
+            raise ValueError("every row's weight is zero: check sample_weight and class_weight")
+        columns = tuple(
+            replace(column, had_missing=bool(np.isnan(dataset.table.column(HOST, j)).any()))
+            for j, column in enumerate(model.schema.columns)
+        )
+        schema = replace(model.schema, columns=columns)
+        class_factors = () if factors is None else tuple(factors.tolist())
+        rows = TableSource(
+            self._kernels(Work(raw.n_rows, raw.n_rows * raw.n_features, raw.gpu)), dataset
+        )
+        with rows.kernels.arrays.active():
+            rows.extent.check_target()
+            if rows.scales.layout.needs_generic_kernels:
+                rows.kernels = GenericKernels(rows.kernels.arrays)
+            yield (
+                rows,
+                replace(
+                    model, schema=schema, class_factors=class_factors, quantile=self._aim().quantile
+                ),
+            )
+
+
+def node_number(tree: Tree, node: Any) -> int:
+    if is_whole(node) and 0 <= node < tree.n_nodes:
+        return int(node)
+    if isinstance(node, str) and not node.strip("0123456789"):
+        found = node_at(tree, node)
+        if found is None:
+            raise ValueError(f"the tree has no node at the path {node!r}")
+        return found
+    raise ValueError(f"the tree has no node {node!r}: its nodes are 0 to {tree.n_nodes - 1}")
+
+
+def _under_classes(outcomes: Outcomes, classes: np.ndarray | None) -> Outcomes:
+    if classes is not None and outcomes.classes is not None:
+        met = outcomes.classes[outcomes.class_counts() > 0].tolist()
+        if unknown := set(met) - set(classes.tolist()):
+            raise ValueError(
+                f"y holds {min(unknown, key=str)!r}, which is not among the model's classes "
+                f"{classes[:10].tolist()}"
+            )
+    return outcomes.under(classes)

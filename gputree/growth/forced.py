@@ -1,0 +1,159 @@
+"""Tests that the user has placed at some nodes, in place of those that a search would choose."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from gputree.backends.arrays import HOST
+from gputree.backends.contract.nodes import ABSENT, BestCuts, Cuts, Pairs, Runs, Search
+from gputree.backends.contract.statistics import Criterion, ScanRules
+from gputree.backends.generic.gains import Side, cut_gains
+from gputree.backends.generic.search import joined_on_host
+from gputree.growth.nodes import NodeTable
+from gputree.model import Tree
+from gputree.rows.stores.store import RowStore
+
+
+class ForcedTest(NamedTuple):
+    """With neither a threshold nor levels, the best test on one of `features`."""
+
+    features: tuple[int, ...] = ()  # none above another forced test: any test will do there
+    threshold: float | None = None
+    levels: tuple[int, ...] | None = None  # the codes that go left; ABSENT stands for missing
+
+
+Forced = Mapping[str, ForcedTest]  # by path, and with every path's ancestors
+
+
+def node_at(tree: Tree | NodeTable, path: str) -> int | None:
+    """The node that these branches lead to from the root, if there is one."""
+    node = 0
+    for branch in map(int, path):
+        if branch >= tree.n_children[node]:
+            return None
+        node = int(tree.first_child[node]) + branch
+    return node
+
+
+def forced_edges(forced: Forced | None) -> list[tuple[int, float]]:
+    """The features and values at which bins must end."""
+    tests = (forced or {}).values()
+    return sorted({(t.features[0], t.threshold) for t in tests if t.threshold is not None})
+
+
+def with_forced_tests(tree: Tree, forced: Forced) -> Tree:
+    """Mark the tests for pruning, and word them as given. A path that is no test is passed over."""
+    marked = np.zeros(tree.n_nodes, bool)
+    threshold, default, missing = (
+        array.copy() for array in (tree.threshold, tree.default_branch, tree.missing_branch)
+    )
+    for path, test in forced.items():
+        node = node_at(tree, path)
+        if node is None or tree.is_leaf[node]:
+            continue
+        marked[node] = True
+        if test.threshold is not None:
+            threshold[node] = test.threshold
+        if test.levels is not None:
+            default[node], missing[node] = 1, ABSENT not in test.levels
+    return replace(
+        tree, threshold=threshold, default_branch=default, missing_branch=missing, forced=marked
+    )
+
+
+@dataclass
+class ForcedSplits:
+    """A node whose forced test would leave a side empty stays a leaf."""
+
+    forced: Forced
+    store: RowStore
+    rules: ScanRules
+    search: Callable[[NodeTable, np.ndarray, np.ndarray], Search]
+    _lenient: ScanRules = field(init=False)
+
+    def __post_init__(self) -> None:
+        self._lenient = replace(self.rules, min_rows=1, min_weight=1, min_level_rows=1)
+
+    def among(self, table: NodeTable, nodes: np.ndarray) -> np.ndarray:
+        """Which of these nodes must be split, whatever the rules for stopping say."""
+        return np.isin(nodes, list(self._by_node(table)))
+
+    def overrule(self, table: NodeTable, nodes: np.ndarray, best: BestCuts) -> BestCuts:
+        """A forced test gains infinity, which passes any limit and is first in any queue."""
+        tests = self._by_node(table)
+        for place in np.flatnonzero(np.isin(nodes, list(tests)))[:, None]:
+            test, chosen = tests[nodes[place].item()], best.take(place)
+            if test.threshold is not None or test.levels is not None:
+                chosen = self._as_given(table, nodes[place], test)
+            elif test.features or chosen.gain[0] < 0:
+                chosen = self._best_on(table, nodes[place], test.features)
+            gain = np.where(chosen.gain < 0, chosen.gain, np.inf)
+            best = best.replaced(place, chosen._replace(gain=gain))
+        return best
+
+    def _by_node(self, table: NodeTable) -> dict[int, ForcedTest]:
+        found = ((node_at(table, path), test) for path, test in self.forced.items())
+        return {node: test for node, test in found if node is not None}
+
+    def _best_on(self, table: NodeTable, node: np.ndarray, features: tuple[int, ...]) -> BestCuts:
+        """Within the limits on a leaf's size and direction, if any test is."""
+        tried = np.array([features or range(len(self.rules.categorical))], np.int32)
+        search = self.search(table, node, tried)
+        for rules in (self.rules, self._lenient):
+            if (best := self.store.best_cuts(node, search, rules)).gain[0] >= 0:
+                return best
+        free = replace(self._lenient, monotone=None)
+        return self.store.best_cuts(node, search._replace(bounds=None), free)
+
+    def _as_given(self, table: NodeTable, node: np.ndarray, test: ForcedTest) -> BestCuts:
+        feature = np.array(test.features, np.int32)
+        pairs = Pairs(np.zeros(1, np.int64), feature.astype(np.int64))
+        runs = joined_on_host(self.store.arrays, self.store.runs(node, pairs))
+        cuts = Cuts.none(*table.totals[node].shape)
+        if test.levels is not None:
+            cuts = _by_levels(runs, test.levels, cuts)
+        else:
+            cuts = self._by_threshold(runs, test, cuts)
+        return BestCuts(feature, self._gains(cuts.left.T, runs), cuts)
+
+    def _by_threshold(self, runs: Runs, test: ForcedTest, cuts: Cuts) -> Cuts:
+        """Missing values take the side that gains more, and the right one on a tie."""
+        codes = runs.code[~runs.missing]
+        if not len(codes):
+            return cuts
+        values = self.store.code_values(np.full(len(codes), test.features[0]), codes)
+        n_left = np.count_nonzero(values <= test.threshold)
+        if n_left in (0, len(codes)):
+            return cuts
+        left = runs.cells[:, :n_left].sum(axis=1)
+        options = np.stack([left, left + runs.cells[:, runs.missing].sum(axis=1)], axis=1)
+        joins_left = int(self._gains(options, runs).argmax())
+        return cuts._replace(
+            low=codes[[n_left - 1]],
+            high=codes[[n_left]],
+            missing_branch=np.array([1 - joins_left if runs.missing.any() else ABSENT]),
+            left=options.T[[joins_left]],
+        )
+
+    def _gains(self, left: np.ndarray, runs: Runs) -> np.ndarray:
+        totals = runs.cells.sum(axis=1, keepdims=True)
+        rules = self._lenient
+        if not rules.layout.n_classes:  # sums do not tell a quantile's gain, and Poisson bars a 0
+            rules = replace(rules, criterion=Criterion.SQUARED_ERROR)
+        sides = [Side(HOST, stats, rules) for stats in (left, totals - left, totals)]
+        return cut_gains(sides[0], sides[1], sides[2].baseline(), None, None)
+
+
+def _by_levels(runs: Runs, levels: tuple[int, ...], cuts: Cuts) -> Cuts:
+    """The given levels are listed even if no row of the node has them."""
+    codes = np.where(runs.missing, ABSENT, runs.code)
+    listed = np.setdiff1d(np.union1d(codes, levels), [ABSENT])
+    return cuts._replace(
+        missing_branch=np.array([int(ABSENT not in levels)]),
+        left=runs.cells[:, np.isin(codes, levels)].sum(axis=1)[None],
+        n_levels=np.array([len(listed)]),
+        level_code=listed,
+        level_branch=np.isin(listed, levels, invert=True).astype(np.int64),
+    )
