@@ -56,6 +56,7 @@ def grow_auto(grow: Grow, source: RowSource, given: TreeSettings, sets_leaf_size
         """Nearly exact amounts want tiny leaves and noisy ones do not."""
         grown = unpruned(rows, coarse)
         yield prune_amounts(*grown, case_weights[0], price)
+        yield prune_amounts(*grown, case_weights[0], low_price(source.n_rows), cautious=False)
         grown = unpruned(rows, fine) if sets_leaf_size else grown
         for cautious in (True, False):
             yield prune_amounts(*grown, case_weights[0], low_price(source.n_rows), cautious)
@@ -73,7 +74,7 @@ def _validation_errors(
     candidates: Callable[[RowSource], Iterator[Tree]], source: RowSource
 ) -> np.ndarray:
     """Each candidate's mean loss less a constant. The folds need no seed of the user's."""
-    errors = np.zeros(3)
+    errors = np.zeros(4)
     for fold in range(N_FOLDS):
         training, held_out = source.hold_out(0, fold / N_FOLDS, (fold + 1) / N_FOLDS)
         if training.n_rows and held_out.n_rows:
