@@ -26,7 +26,7 @@ TRAINERS = {
 
 
 def first_fit(name: str, n_rows: int) -> Row:
-    """Nothing is warmed up, so loading the compiled kernels counts too."""
+    """Nothing is warmed up, so imports count too."""
     trainer, extra_bytes = TRAINERS[name]
     data = workloads.dense(n_rows)
     [runs] = in_turn([partial(trainer.fit, data)], 1)

@@ -63,7 +63,7 @@ def ours(family: str = "DecisionTree", device: str = "cpu", **parameters: Any) -
     return _estimator(f"gputree, {device}", gputree.__name__, family, device=device, **parameters)
 
 
-def scikit_learn(max_depth: int) -> Trainer:
+def scikit_learn(max_depth: int | None) -> Trainer:
     return _estimator("scikit-learn", "sklearn.tree", "DecisionTree", max_depth=max_depth)
 
 
@@ -77,6 +77,8 @@ def lightgbm(rounds: int, **parameters: Any) -> Trainer:
 
         objective = "regression" if data.regression else "binary"
         settings = {"objective": objective, "num_threads": cpu_count(), "verbose": -1, **parameters}
+        if not data.regression and (n_classes := int(data.y.max()) + 1) > 2:
+            settings |= {"objective": "multiclass", "num_class": n_classes}
         return lgb.train(settings, lgb.Dataset(data.X, data.y), rounds).predict
 
     return Trainer("LightGBM", fit, "lightgbm")

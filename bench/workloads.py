@@ -1,6 +1,7 @@
 """The tables that benchmarks train on. `n_rows` always counts the training rows."""
 
 import gzip
+import os
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
@@ -10,7 +11,7 @@ import numpy as np
 
 from gputree.datasets import AGRAWAL_CATEGORICAL, make_agrawal
 
-MAX_TEST_ROWS = 200_000
+MIN_TEST_ROWS, MAX_TEST_ROWS = 20_000, 200_000
 DENSE_COLUMNS = 28
 FASHION_FOLDER = Path("/usr/share/datasets/fashion-mnist")
 FLIGHT_NUMBERS = [
@@ -50,10 +51,29 @@ def dense_rows(n_rows: int, seed: int = 0, xp: Any = np) -> tuple[Any, Any]:
 
 def dense(n_rows: int = 1_000_000, *, regression: bool = False, xp: Any = np) -> Workload:
     X, z = dense_rows(n_rows, 0, xp)
-    X_test, z_test = dense_rows(min(n_rows, MAX_TEST_ROWS), 1, xp)
+    X_test, z_test = dense_rows(max(min(n_rows, MAX_TEST_ROWS), MIN_TEST_ROWS), 1, xp)
     if regression:
         return Workload(X, z, X_test, z_test, "R2")
     return Workload(X, (z > 0).astype(xp.int32), X_test, (z_test > 0).astype(xp.int32))
+
+
+def wide(n_rows: int = 200) -> Workload:
+    """5,000 standard normal columns, of which five decide the class."""
+    X = np.random.default_rng(3).standard_normal((n_rows + 2_000, 5_000), dtype=np.float32)
+    y = (X[:, :5].sum(axis=1) > 0).astype(np.int32)
+    return Workload(X[:n_rows], y[:n_rows], X[n_rows:], y[n_rows:])
+
+
+def public_table(files: tuple[str, ...], n_rows: int) -> Workload:
+    """CSV files end to end, from the folder in GPUTREE_TABLES. The rows after `n_rows` test."""
+    import pandas as pd
+
+    if not (folder := os.environ.get("GPUTREE_TABLES")):
+        raise Unavailable(f"set GPUTREE_TABLES to the folder that holds {files[0]}")
+    X = pd.concat([pd.read_csv(Path(folder, file)) for file in files], ignore_index=True)
+    y = X.pop(X.columns[-1]).astype("category").cat.codes.to_numpy(np.int32)
+    X = X.astype(dict.fromkeys(X.select_dtypes(exclude="number"), "category"))
+    return Workload(X[:n_rows], y[:n_rows], X[n_rows:], y[n_rows:])
 
 
 def heavy_tailed(n_rows: int = 1_000_000) -> Workload:
