@@ -87,6 +87,16 @@ def test_a_leaf_predicts_the_quantile_of_its_rows(share):
         assert predicted[row] == np.quantile(rows, share, method="averaged_inverted_cdf")
 
 
+@every_loss
+@pytest.mark.parametrize(("scale", "offset"), [(1e-9, 0), (1e100, 0), (1, 1e9)])
+def test_the_scale_and_offset_of_the_target_do_not_move_a_step(loss, scale, offset):
+    x = np.arange(40.0)
+    y = (1 + (x >= 25) * 4 + x % 2) * scale + offset
+    tree = DecisionTreeRegressor(max_depth=1, **LOSSES[loss]).fit(x[:, None], y).tree_
+    assert tree.threshold[0] == 24.5
+    assert tree.impurity[0] > 2 * tree.impurity[1] > 0
+
+
 def test_levels_are_ordered_by_their_quantile_and_not_by_their_mean():
     level = np.repeat([0.0, 1, 2, 3], 9)
     y = np.where(level % 2 == 1, 10.0, 0.0)

@@ -70,6 +70,11 @@ class Side:
         """A side without events is illegal anyway; the floor only spares a logarithm of zero."""
         return self.arrays.xp.maximum(self.sums, 1.0) / self.weight
 
+    def divergence(self, parent_rates: Array) -> Array:
+        """In a form that keeps its digits when the rates are nearly equal."""
+        ratio = self.rates() / parent_rates
+        return (ratio * (log2(self.arrays, ratio) * LN2) - (ratio - 1.0)) * self.weight
+
     def shrunk_sum(self) -> Array:
         xp, value = self.arrays.xp, self.sums[0, ...]
         return xp.copysign(xp.maximum(xp.abs(value) - self.rules.l1, 0.0), value)
@@ -139,8 +144,7 @@ def cut_gains(
         gap = left.sums * right.weight - right.sums * left.weight
         gain = added(gap * gap) / (left.weight * right.weight * baseline)
     elif criterion == Criterion.POISSON:
-        bits = [side.sums * log2(arrays, side.rates() / baseline) for side in (left, right)]
-        gain = added(bits[0] + bits[1]) * LN2
+        gain = added((left.divergence(baseline) + right.divergence(baseline)) * baseline)
         legal = legal & xp.all(xp.minimum(left.sums, right.sums) > 0.0, axis=0)
     elif criterion == Criterion.QUANTILE:
         gain = added(from_rows)

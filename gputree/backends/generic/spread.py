@@ -9,6 +9,9 @@ from gputree.backends.generic.gains import LN2, log2
 from gputree.backends.generic.quantiles import weighted_quantiles
 from gputree.backends.generic.runs import expand
 
+NEGLIGIBLE = 2.0**-100
+LEAST_FLOAT = 2.0**-1022
+
 
 def spread(
     arrays: Arrays,
@@ -41,11 +44,11 @@ def quantile_window(share: float) -> float:
 
 
 def half_deviance(arrays: Arrays, y: Array, rate: Array) -> Array:
-    """The Poisson loss of each row. A rate of 0 is taken for the least positive one."""
+    """The Poisson loss of each row. It is finite even where the rate is 0."""
     xp = arrays.xp
-    tiny = float(np.finfo(np.float64).tiny)
-    ratio = xp.minimum(xp.maximum(y / xp.maximum(rate, tiny + y * tiny), tiny), 1 / tiny)
-    return y * (log2(arrays, ratio) * LN2) - (y - rate)
+    ratio = xp.maximum(y / xp.maximum(rate, y * NEGLIGIBLE + LEAST_FLOAT), NEGLIGIBLE)
+    loss = y * (log2(arrays, ratio) * LN2 - (ratio - 1.0) / ratio)
+    return xp.where(ratio > NEGLIGIBLE, loss, rate)
 
 
 def pinball(arrays: Arrays, residual: Array, share: float) -> Array:

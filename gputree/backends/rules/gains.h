@@ -61,9 +61,7 @@ struct Gains {
     if (rules.criterion == kError) return (left.class_terms + right.class_terms) - baseline;
     if (rules.criterion == kGradient) return (loss_drop(left) + loss_drop(right)) - baseline;
     if (rules.criterion == kPoisson)  // the caller refuses a side whose value is 0
-      return (left.value * portable_log2(rate(left) / baseline) +
-              right.value * portable_log2(rate(right) / baseline)) *
-             kLn2;
+      return (divergence(left, baseline) + divergence(right, baseline)) * baseline;
     const Number gain = baseline - (information(left) + information(right));
     if (rules.criterion == kEntropy) return gain;
     const Number parts = x_log2_x(left.weight) + x_log2_x(right.weight);
@@ -79,6 +77,11 @@ struct Gains {
 
  private:
   RULE Number rate(const Sums<Number>& side) const { return larger(side.value, 1.0) / side.weight; }
+
+  RULE Number divergence(const Sums<Number>& side, Number parent_rate) const {
+    const Number ratio = rate(side) / parent_rate;
+    return (ratio * (portable_log2(ratio) * kLn2) - (ratio - 1.0)) * side.weight;
+  }
 
   RULE Number information(const Sums<Number>& side) const {
     return x_log2_x(side.weight) - side.class_terms;
