@@ -21,17 +21,18 @@ LEAVES = {**ROUNDS, "min_samples_leaf": [1, 1, 3], "max_leaf_nodes": [3, 6]}
 CLASS_CRITERIA = {"criterion": ["gini", "entropy", "gain_ratio"]}
 LOG_LOSSES = ["poisson", "gamma", "tweedie"]
 LOSSES = ["squared_error", "squared_error", "absolute_error", "quantile", "huber", *LOG_LOSSES]
+LOSSES = {"criterion": [*["squared_error"] * 3, "poisson", "poisson", "absolute_error", "quantile"]}
 
 # Each estimator's tree methods, and the parameters for which a value is always drawn.
 ESTIMATORS = {
     "DecisionTreeClassifier": (METHODS, CLASS_CRITERIA),
-    "DecisionTreeRegressor": (METHODS, {"criterion": ["squared_error"]}),
+    "DecisionTreeRegressor": (METHODS, LOSSES),
     "ExtraTreeClassifier": (METHODS, CLASS_CRITERIA),
-    "ExtraTreeRegressor": (METHODS, {}),
+    "ExtraTreeRegressor": (METHODS, LOSSES),
     "ID3Classifier": (METHODS, {}),
     "C45Classifier": (METHODS, {"min_cases": [1, 2], "pruning": [None, "pessimistic"]}),
     "RandomForestClassifier": (BINNED, {**ROUNDS, **CLASS_CRITERIA, "bootstrap": [True, False]}),
-    "RandomForestRegressor": (BINNED, {**ROUNDS, "bootstrap": [True, False]}),
+    "RandomForestRegressor": (BINNED, {**ROUNDS, **LOSSES, "bootstrap": [True, False]}),
     "ExtraTreesClassifier": (BINNED, {**ROUNDS, **CLASS_CRITERIA}),
     "ExtraTreesRegressor": (BINNED, {**ROUNDS, "bootstrap": [True, False]}),
     "GradientBoostingClassifier": (BINNED, LEAVES),
@@ -66,6 +67,7 @@ OPTIONS = {
     "monotonic_cst": [[1, 0, 0, 0], [-1, 1, 0, 0]],
     "pruning": ["auto", "reduced_error", "cost_complexity", "pessimistic", "mdl"],
     "purity_threshold": [0.75],
+    "quantile": [0.25, 0.9],
     "subsample": [0.5],
     "subtree_raising": [False],
     "tweedie_variance_power": [1.2],
@@ -142,7 +144,6 @@ def draw_fit(name, method, seed):
     X, y, weight = draw_table(random, is_classifier(kind()))
     if (name, method) == ("C45Classifier", "sliq"):  # which takes no missing values
         X = np.nan_to_num(X)
-    validation = {"X_val": X, "y_val": np.where(np.arange(len(y)) % 4 < 3, y, y[::-1])}
     offered = {key: values for key, values in OPTIONS.items() if key in kind().get_params()}
     for _ in range(20):
         sometimes = {key: offered[key] for key in offered if random.random() < OPTION_RATE}
@@ -150,6 +151,10 @@ def draw_fit(name, method, seed):
         fixed = {"tree_method": method, "categorical_features": CATEGORICAL, "random_state": seed}
         validates = drawn.get("pruning") in ("reduced_error", "cost_complexity")
         target = np.abs(y) + (drawn["loss"] == "gamma") if drawn.get("loss") in LOG_LOSSES else y
+        if drawn.get("criterion") == "poisson":
+            target = np.abs(y) + (not np.any(y if weight is None else y * weight))
+        y_val = np.where(np.arange(len(y)) % 4 < 3, target, target[::-1])
+        validation = {"X_val": X, "y_val": y_val}
         fit = Fit(kind(**fixed, **drawn), X, target, weight, validation if validates else {})
         try:
             return fit, fit.run(kernels="generic", device="cpu")
