@@ -11,7 +11,7 @@ from gputree.data.dataset import Outcomes
 from gputree.data.placement import to_host
 from gputree.data.raw import RawTable, check_columns, read_table
 from gputree.data.table import Table
-from gputree.export.fitted import labels_of
+from gputree.export.fitted import labels_of, model_of
 from gputree.model import Model
 
 Rows = tuple[Any, ...]  # (X, y) or (X, y, sample_weight)
@@ -36,7 +36,7 @@ def table_for(model: Model, X: Any) -> RawTable:
 
 
 def score_rows(estimator: Any, batches: Iterable[Rows], positive: int | None) -> Scored:
-    model, parts, met = estimator.model_, [], set()
+    model, parts, met = model_of(estimator), [], set()
     for X, y, *weight in batches:
         raw = table_for(model, X)
         outcomes = Outcomes.read(y, weight[0] if weight else None, raw.n_rows, positive is not None)

@@ -26,7 +26,7 @@ def print_columns(examples: Examples) -> None:
             task = "regression" if examples.regression else "classification"
             words = f"target, for {task}: {words}"
         elif column > examples.target:
-            words = "weights"
+            words = "weights" if examples.exposure is None else "exposure"
         rows[own.position][1:] = [words, f"{table.n_missing(column):,}"]
     # Of a wide table, the later features are only counted.
     later = table.types[_MOST_LINES : examples.target]

@@ -47,7 +47,7 @@ def splits(model: Path, rows: LabelledFile, node: int) -> None:
         return
     words = Wording(estimator, None)
     kind = words.facts.kind
-    figure = "top share" if kind == "classes" else kind
+    figure = "top share" if kind == "classes" else words.statistic
     table = [["gain", "left rows", figure, "right rows", figure, "goes left"]]
     for each in found:
         cells = [f"{each['gain']:.4g}"]

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from gputree.cli.exposure import check_counts, rates
 from gputree.cli.files.source import Source, cleaned
 from gputree.cli.files.table import Request, Table
 from gputree.cli.options import Recipe, Selection
@@ -38,25 +39,28 @@ def labelled_rows(table: Table, target: int, skip_unlabelled: bool) -> str:
     return f"NOT {missing}"
 
 
-def check_weights(table: Table, column: int, labelled: str) -> None:
+def check_weights(table: Table, column: int, labelled: str, is_exposure: bool = False) -> None:
     weight = table.sql(column)
     bad = f"{labelled} AND NOT ({weight} >= 0 AND isfinite({weight}))"
     if table.count(bad):
         raise ValueError(
-            f"the weight {table.names[column]!r} is missing, negative or infinite in "
-            f"row {table.first_row(bad):,} of {table.source.path}"
+            f"the {'exposure' if is_exposure else 'weight'} {table.names[column]!r} is missing, "
+            f"negative or infinite in row {table.first_row(bad):,} of {table.source.path}"
         )
+    if is_exposure:
+        check_counts(table, column - 1, labelled)
 
 
 class Examples:
-    """The table's columns are the features, then the target, then any weights."""
+    """The table's columns are the features, then the target, then any weights or exposures."""
 
     def __init__(
         self, source: Source, target: str, skip: bool, selection: Selection, recipe: Recipe
     ) -> None:
         requests = _requests(source, target, skip, selection, recipe)
         self.table = table = Table(source, requests, selection.merge_spellings)
-        self.target = len(table.requests) - 1 - bool(selection.weight)
+        self.target = len(table.requests) - 1 - bool(selection.weight or selection.exposure)
+        self.exposure = table.names[-1] if selection.exposure else None
         self.labelled = labelled = labelled_rows(table, self.target, skip)
         if table.left_out:
             names = listed([source.names[position] for position in table.left_out], 5)
@@ -66,8 +70,8 @@ class Examples:
                 "text do: give --keep-ids to learn from such columns",
             )
         self.regression = self._is_regression(recipe)
-        if selection.weight:
-            check_weights(table, self.target + 1, labelled)
+        if selection.weight or selection.exposure:
+            check_weights(table, self.target + 1, labelled, bool(selection.exposure))
 
         self.training, self.testing = labelled, None
         if selection.test_fraction:
@@ -122,7 +126,9 @@ class Examples:
         if isinstance(y, np.ndarray) and not self.regression:
             y = y.astype(np.int64)
         X = NamedColumns(dict(zip(names[: self.target], columns, strict=False)))
-        weight = columns[-1] if len(columns) > self.target + 1 else None
+        weight: Any = columns[-1] if len(columns) > self.target + 1 else None
+        if self.exposure is not None:
+            y = rates(np.asarray(y), weight)
         return X, NamedColumns({names[self.target]: y}), weight
 
 
@@ -137,10 +143,14 @@ def _requests(
 ) -> list[Request]:
     target_at = source.find(target, "the target")
     weight_at = source.find(selection.weight, "given to --weight") if selection.weight else None
+    if selection.exposure:
+        weight_at = source.find(selection.exposure, "given to --exposure")
     ignored = source.find_all(selection.ignore, "given to --ignore")
     categorical = source.find_all(selection.categorical, "given to --categorical")
     if target_at in (weight_at, *ignored):
-        raise ValueError(f"{target!r} is the target, so it cannot be ignored or be the weight")
+        raise ValueError(
+            f"{target!r} is the target, so it cannot be ignored or be the weight or exposure"
+        )
     numeric = source.find_all(source.form.numeric, "given to --numeric")
     given = {position: Request(position, "categorical") for position in categorical}
     given |= {request.position: request for request in _ordered(source, selection.ordered or [])}

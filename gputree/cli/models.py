@@ -25,6 +25,8 @@ def load_model(path: Path, machine: Machine | None = None) -> Any:
     if path.suffix.lower() in (".csv", ".tsv", ".parquet"):
         raise ValueError(f"{path} is not a model: the model comes first, then the data file")
     estimator = gputree.load(path)
+    if estimator.model_.outputs:
+        raise ValueError(f"{path} has several outputs, and the command takes one: use it in Python")
     if machine is not None:
         estimator.set_params(device=machine.device, n_jobs=machine.n_jobs, verbose=False)
     return estimator

@@ -89,6 +89,10 @@ class Selection:
         bool, Option("--keep-ids", help="Learn from columns of ids and free text too.")
     ] = False
     weight: Annotated[str | None, Option(metavar="COLUMN", help="The weight of each row.")] = None
+    exposure: Annotated[
+        str | None,
+        Option(metavar="COLUMN", help="The target is a count: predict its rate per unit of this."),
+    ] = None
     merge_spellings: Annotated[
         bool, Option("--merge-spellings", help="Take Basic, basic and BASIC for one category.")
     ] = False
@@ -119,7 +123,13 @@ class Recipe:
             metavar="METHOD",
         ),
     ] = None
-    criterion: Annotated[str | None, Option(help="gini, entropy or gain_ratio.")] = None
+    criterion: Annotated[
+        str | None,
+        Option(help="gini, entropy or gain_ratio; squared_error, poisson or absolute_error."),
+    ] = None
+    quantile: Annotated[
+        float | None, Option(metavar="SHARE", help="Such as 0.9: predict that quantile.")
+    ] = None
     tree_method: Annotated[str | None, Option(help="hist, approx, exact, sliq or sprint.")] = None
     max_depth: Annotated[int | None, Option(help="The most tests above a leaf.", min=1)] = None
     max_leaf_nodes: Annotated[int | None, Option(help="The most leaves of a tree.", min=2)] = None

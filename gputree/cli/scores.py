@@ -4,10 +4,11 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+from scipy.special import kl_div
 
 from gputree.analysis.curves import Ranking
 from gputree.cli.terminal import listed, print_table
-from gputree.data.columns import Categories, Flags, NamedColumns, RawColumn
+from gputree.data.columns import Categories, Flags, RawColumn
 from gputree.model import Level
 
 _WIDEST_MATRIX = 30
@@ -22,11 +23,12 @@ _NAMES = {
     "rmse": "root mean squared error",
     "mae": "mean absolute error",
     "pinball": "mean pinball loss",
+    "deviance": "mean Poisson deviance",
 }
 
 Scores = dict[str, Any]
-Labelled = Iterable[tuple[NamedColumns, RawColumn]]
-Predicted = tuple[Any, NamedColumns, RawColumn]  # a model, and the rows that it is scored on
+Labelled = Iterable[tuple[Any, ...]]  # features, the target, and any weights
+Predicted = tuple[Any, ...]  # a model, and then the `Labelled` rows that it is scored on
 
 
 def labels_of(estimator: Any) -> list[Level] | None:
@@ -41,14 +43,14 @@ def score(estimator: Any, batches: Labelled, baseline: bool = False) -> Scores:
 
     `baseline` adds the scores of the best guess that is the same for every row.
     """
-    return scores_of(estimator, ((estimator, X, y) for X, y in batches if len(X)), baseline)
+    return scores_of(estimator, ((estimator, *rows) for rows in batches if len(rows[0])), baseline)
 
 
 def scores_of(estimator: Any, parts: Iterable[Predicted], baseline: bool) -> Scores:
     """As `score`, where each part has a model of its own with the classes of `estimator`."""
     labels = labels_of(estimator)
     if labels is None:
-        return _score_numbers(parts, _quantile_of(estimator), baseline)
+        return _score_numbers(estimator, parts, baseline)
     scores = _score_classes(labels, parts)
     if baseline:
         n_present = sum(recall is not None for recall in scores["recall"])
@@ -85,24 +87,34 @@ def print_scores(scores: Scores) -> None:
 def _quantile_of(estimator: Any) -> float | None:
     """The quantile that a regressor predicts, or None for the mean."""
     loss = getattr(estimator, "loss", None)
-    return estimator.alpha if loss == "quantile" else 0.5 if loss == "absolute_error" else None
+    if loss == "quantile":
+        return estimator.alpha
+    return 0.5 if loss == "absolute_error" else estimator.model_.quantile
 
 
-def _score_numbers(batches: Iterable[Predicted], quantile: float | None, baseline: bool) -> Scores:
-    pairs = [(y, model.predict(X)) for model, X, y in batches]
-    truth, predicted = (np.concatenate(parts, dtype=float) for parts in zip(*pairs, strict=True))
+def _score_numbers(estimator: Any, batches: Iterable[Predicted], baseline: bool) -> Scores:
+    """Rates are scored as counts: each times its row's exposure."""
+    quantile, exposed = _quantile_of(estimator), estimator.model_.exposure is not None
+    counts = exposed or estimator.model_.poisson or getattr(estimator, "loss", None) == "poisson"
+    found = [
+        (y, each.predict(X), w[0] if exposed else np.ones(len(X))) for each, X, y, *w in batches
+    ]
+    truth, predicted, exposure = (np.concatenate(p, dtype=float) for p in zip(*found, strict=True))
+    truth, predicted = truth * exposure, predicted * exposure
     if not np.isfinite(truth).all():
         raise ValueError("the target holds infinity, so no error can be measured")
-    scores = _errors(truth, predicted, quantile)
+    scores = _errors(truth, predicted, quantile, counts)
     if baseline:
-        by_mean = _errors(truth, np.full_like(truth, truth.mean()), None)
+        by_mean = _errors(truth, exposure * (truth.sum() / (exposure.sum() or 1)), None, counts)
         guess = np.quantile(truth, quantile or 0.5, method="inverted_cdf")
         by_rank = _errors(truth, np.full_like(truth, guess), quantile)
         scores["baseline"] = by_rank | by_mean | {"mae": np.abs(truth - np.median(truth)).mean()}
     return {"rows": len(truth), **scores}
 
 
-def _errors(truth: np.ndarray, predicted: np.ndarray, quantile: float | None) -> Scores:
+def _errors(
+    truth: np.ndarray, predicted: np.ndarray, quantile: float | None, counts: bool = False
+) -> Scores:
     residual = truth - predicted
     squared = float(np.mean(residual * residual))
     errors = {
@@ -112,6 +124,9 @@ def _errors(truth: np.ndarray, predicted: np.ndarray, quantile: float | None) ->
     }
     if quantile is not None:
         errors["pinball"] = float(np.mean(residual * (quantile - (residual < 0))))
+    if counts:
+        deviance = 2 * float(np.mean(kl_div(truth, predicted)))
+        errors["deviance"] = deviance if np.isfinite(deviance) else None
     return errors
 
 
@@ -119,7 +134,7 @@ def _score_classes(labels: list[Level], batches: Iterable[Predicted]) -> Scores:
     n_classes = len(labels)
     counts = np.zeros((n_classes + 1, n_classes), np.int64)  # the last row: unknown classes
     ranked = []
-    for estimator, X, y in batches:
+    for estimator, X, y, *_ in batches:
         truth = _class_numbers(y, labels)
         np.add.at(counts, (truth, np.searchsorted(estimator.classes_, estimator.predict(X))), 1)
         if n_classes == 2:

@@ -8,6 +8,7 @@ from pathlib import Path
 from gputree.cli.cluster import connected, fit_on_cluster
 from gputree.cli.columns import print_columns
 from gputree.cli.examples import Examples
+from gputree.cli.exposure import with_loss
 from gputree.cli.files.format import FileFormat
 from gputree.cli.files.source import Expected
 from gputree.cli.files.table import open_source
@@ -37,6 +38,7 @@ def run(
 ) -> None:
     check_destination(out, file)
     in_parts = machine.memory_limit is not None or scheduler is not None
+    recipe = with_loss(recipe, selection)
     check_recipe(recipe, in_parts)
     with ExitStack() as stack:
         client = stack.enter_context(connected(scheduler)) if scheduler is not None else None
@@ -74,7 +76,9 @@ def run(
             estimator.fit(X, y, sample_weight=weight)
         seconds = time.perf_counter() - start
 
-        model = replace(estimator.model_, input_format=examples.input_format())
+        model = replace(
+            estimator.model_, input_format=examples.input_format(), exposure=examples.exposure
+        )
         if positive is not None:
             model = replace(model, positive=positive_class(model, positive))
         estimator._adopt(model)
@@ -92,7 +96,7 @@ def run(
         if tests:
             name = examples.table.names[examples.target]
             print("\nOn the rows held out:")
-            labelled = ((X, y.columns[name]) for X, y, _ in tests)
+            labelled = ((X, y.columns[name], weight) for X, y, weight in tests)
             print_with_baseline(score(estimator, labelled, baseline=True))
             return
         if client is not None:  # the workers' device may not exist here

@@ -68,13 +68,14 @@ def _folds(estimator: Any, sample: Batch, n_scored: int, seed: int) -> Iterator[
         training[held_out] = 0  # unlike cutting the rows out, this keeps every class
         model = clone(estimator).set_params(verbose=False, tree_method=estimator.tree_method_)
         columns = {name: column_rows(column, held_out) for name, column in X.columns.items()}
-        yield model.fit(X, y, training), NamedColumns(columns), column_rows(target, held_out)
+        unseen = NamedColumns(columns), column_rows(target, held_out), weight[held_out]
+        yield model.fit(X, y, training), *unseen
 
 
 def _beats_baseline(scores: Scores) -> bool:
     baseline = scores["baseline"]
     if "classes" not in scores:
-        loss = "pinball" if "pinball" in scores else "rmse"
+        loss = next(key for key in ("deviance", "pinball", "rmse") if scores.get(key) is not None)
         return scores[loss] < 0.999 * baseline[loss]
     n_true = np.sum(scores["confusion_matrix"], axis=1)
     n_true = n_true[n_true > 0]

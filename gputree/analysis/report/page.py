@@ -32,7 +32,7 @@ def page(estimator: Any, samples: dict[str, Scored], positive: Any, title: str |
     segments = Segments(estimator, rows, MAX_LEVELS)
     tables = list(map(segments.describe, rows))
     rankings = [Ranking(each.score, each.outcome, each.weight) for each in rows]
-    title = title or (f"Rate of {words.event}" if words.classes else f"Mean of {words.target}")
+    title = title or (f"Rate of {words.event}" if words.classes else words.title)
     body = [
         element("h1", title),
         aside(f"{summary(estimator)}. Report by gputree {__version__}."),
@@ -119,6 +119,8 @@ def _segments(segments: Segments, names: list[str], tables: list[Columns]) -> Ht
         found = {"Rows": _count(columns["rows"][place]), "Share": percent(columns["share"][place])}
         if segments.classifies:
             found["Events"] = _count(columns["events"][place])
+        if "quantile" in columns:
+            found["Quantile"] = shown(columns["quantile"][place])
         found[kind.title()] = "-" if np.isnan(figure) else Html(chip(shown(figure), scale(figure)))
         found["95% interval"] = "-" if np.isnan(low) else f"{shown(low)} to {shown(high)}"
         if segments.classifies:

@@ -1,0 +1,56 @@
+"""Counts with an exposure, and the options that make the target a quantity."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from gputree.cli.files.table import Table
+from gputree.cli.options import Recipe, Selection
+
+_NUMERIC_CRITERIA = ("squared_error", "friedman_mse", "poisson", "absolute_error", "quantile")
+
+
+def with_loss(recipe: Recipe, selection: Selection) -> Recipe:
+    """`--exposure` and `--quantile` choose the loss, and a numeric loss the task."""
+    criterion, settings = (recipe.criterion or "").lower().replace("-", "_"), []
+    if selection.exposure and (selection.weight or recipe.quantile is not None):
+        raise ValueError("--exposure weighs the rows of a rate: it takes no --weight or --quantile")
+    if selection.exposure:
+        flag, criterion = "--exposure", criterion or "poisson"
+        if criterion not in ("poisson", "squared_error"):
+            raise ValueError("--exposure takes --criterion poisson or squared_error")
+    elif recipe.quantile is not None:
+        if criterion not in ("", "quantile") or not 0 < recipe.quantile < 1:
+            raise ValueError("--quantile is a share such as 0.9, and takes no other --criterion")
+        flag, criterion = "--quantile", "quantile"
+        settings.append(
+            f"{'alpha' if recipe.algorithm == 'boosting' else flag[2:]}={recipe.quantile}"
+        )
+    elif criterion in _NUMERIC_CRITERIA:
+        flag = f"--criterion {criterion}"
+    else:
+        return recipe
+    if recipe.task == "classification" or recipe.algorithm in ("id3", "c45"):
+        raise ValueError(
+            f"{flag} predicts a quantity, so it needs cart, forest or boosting, and regression"
+        )
+    settings.append(f"{'loss' if recipe.algorithm == 'boosting' else 'criterion'}={criterion}")
+    settings += recipe.settings or ()
+    return replace(recipe, task="regression", criterion=None, settings=settings)
+
+
+def check_counts(table: Table, target: int, labelled: str) -> None:
+    """The exposure is the column after the target."""
+    count, exposure = table.sql(target), table.sql(target + 1)
+    name, per = table.names[target], table.names[target + 1]
+    for bad, problem in (
+        (f"{count} < 0", f"the count {name!r} is negative"),
+        (f"{count} > 0 AND {exposure} = 0", f"{name!r} is above 0 while its exposure {per!r} is 0"),
+    ):
+        if table.count(where := f"{labelled} AND {bad}"):
+            raise ValueError(f"{problem} in row {table.first_row(where):,} of {table.source.path}")
+
+
+def rates(counts: np.ndarray, exposure: np.ndarray) -> np.ndarray:
+    """A row without exposure weighs nothing, so its rate does not matter."""
+    return np.divide(counts, exposure, out=np.zeros(len(counts)), where=exposure > 0, dtype=float)
