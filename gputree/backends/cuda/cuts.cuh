@@ -2,9 +2,6 @@
 #include "gains.cuh"
 #include "runs.cuh"
 
-constexpr int kMaxSubsetLevels = 10;
-constexpr int kFreeLevels = 3;
-
 // `ScanRules.min_level_rows`, and `level_charge` times a node's noise.
 struct LevelRules {
   int64 min_rows;

@@ -64,7 +64,7 @@ def tile(segments: Segments, tile_rows: int) -> Tiles:
 
 
 def packed_rules(rules: ScanRules, bounded: bool) -> np.ndarray:
-    """A `Rules` struct (gains.cuh)."""
+    """A `Rules` struct (rules/gains.h)."""
     packed = np.array(
         [rules.criterion, rules.min_rows, rules.min_weight, bounded, 0, 0, 0], np.int64
     )

@@ -20,18 +20,22 @@ MAX_BINCOUNT_SIZE = 4096  # CuPy's bincount keeps a whole histogram per block
 
 def source_text(file: str) -> str:
     """A .cu file with its headers inlined, so that CuPy's cache sees a change in any of them."""
-    seen: set[str] = set()
+    seen: set[Path] = set()
 
-    def inline(name: str) -> str:
-        if name in seen:
+    def inline(path: Path) -> str:
+        if path in seen:
             return ""
-        seen.add(name)
-        lines = (SOURCES / name).read_text(encoding="utf-8").splitlines()
+        seen.add(path)
+        lines = path.read_text(encoding="utf-8").splitlines()
         return "\n".join(
-            inline(line.split('"')[1]) if line.startswith('#include "') else line for line in lines
+            inline((path.parent / line.split('"')[1]).resolve())
+            if line.startswith('#include "')
+            else line
+            for line in lines
+            if line != "#pragma once"
         )
 
-    return inline(file)
+    return inline(SOURCES / file)
 
 
 class CudaRuntime(Arrays):
