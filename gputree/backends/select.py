@@ -1,7 +1,6 @@
 """Choosing the device and the kernel set, once per fit or prediction."""
 
 import os
-import sys
 import warnings
 from functools import cache
 from typing import Any, NamedTuple
@@ -9,9 +8,10 @@ from typing import Any, NamedTuple
 from gputree.backends.contract.kernels import Kernels
 from gputree.backends.cpu.builds import MISSING, builds
 from gputree.backends.cpu.kernels import CpuKernels
+from gputree.backends.cuda import cards
 from gputree.backends.generic.kernels import GenericKernels
 
-# From these sizes, a table on the host is worth copying to a GPU; see docs/performance.md.
+# From these sizes, a table on the host is worth copying to a GPU; see docs/gpu.md.
 GPU_FIT_WORK = 5_000_000
 GPU_PREDICTION_WORK = 40_000_000
 GPU_TESTS_PER_ROW = 100
@@ -32,10 +32,18 @@ class Work(NamedTuple):
 
 
 def select_kernels(device: str, kernels: str, n_jobs: int | None, work: Work) -> Kernels:
-    gpu = _choose_gpu(device, work)
+    gpu = _choose_gpu(device, kernels, work)
     if gpu is not None:
-        return _gpu_kernels(gpu, fused=kernels != "generic")
+        return _gpu_kernels(gpu, fused=kernels != "generic" and not cards.why_not_fused(gpu))
     return GenericKernels() if kernels == "generic" else _cpu_kernels(thread_count(n_jobs))
+
+
+def moves_to_the_cpu(device: str, error: Exception) -> bool:
+    """Whether the work that raised `error` is to be done again there."""
+    if device != "auto" or cards.RAN_OUT not in getattr(error, "__notes__", ()):
+        return False
+    _notice("the GPU ran out of memory. The work starts again on the CPU")
+    return True
 
 
 def thread_count(n_jobs: int | None) -> int:
@@ -48,28 +56,49 @@ def thread_count(n_jobs: int | None) -> int:
 
 
 def usable_gpus() -> dict[str, str]:
-    """Each device, such as "cuda:0", with the name of its card."""
-    return _find_gpus()[0]
+    """Each device, such as "cuda:0", with a description of its card."""
+    return {f"cuda:{index}": str(card) for index, card in enumerate(cards.find().cards)}
 
 
 def why_no_gpu() -> str:
-    return _find_gpus()[1]
+    return cards.find().why_none
 
 
-def _choose_gpu(device: str, work: Work) -> int | None:
-    if device == "cpu":
+def _choose_gpu(device: str, kernels: str, work: Work) -> int | None:
+    if device == "cpu" or (device == "auto" and work.gpu is None and not work.repays_a_transfer):
         return None
-    if device == "auto" and (work.gpu is not None or not work.repays_a_transfer):
-        return work.gpu
-    gpus = usable_gpus()
-    if device in ("auto", "cuda") and gpus:
-        return work.gpu if work.gpu is not None else sys.modules["cupy"].cuda.Device().id
+    optional = device == "auto" or work.predicting  # a model trained on a GPU predicts anywhere
+    gpus, found = usable_gpus(), cards.find()
     if device in gpus:
-        return int(device.partition(":")[2])
-    if device == "auto" or work.predicting:  # a model trained on a GPU predicts anywhere
-        return work.gpu
-    reason = f"the GPUs here are {', '.join(gpus)}" if gpus else why_no_gpu()
-    raise RuntimeError(f"device={device!r} cannot be used: {reason}")
+        gpu = int(device.partition(":")[2])
+    elif work.gpu is not None and (optional or device == "cuda"):
+        gpu = work.gpu
+    elif gpus and device in ("auto", "cuda"):
+        gpu = cards.current()
+    elif optional and not found.broken:
+        return None
+    else:
+        reason = f"the GPUs here are {', '.join(gpus)}" if gpus else found.why_none
+        return _do_without(device, reason, optional)
+    if reason := cards.why_unusable(gpu):
+        return _do_without(device, reason, optional)
+    if kernels != "generic" and (reason := cards.why_not_fused(gpu)):
+        if device == "auto" and work.gpu is None:
+            return _do_without(device, reason, optional)
+        _notice(f"{reason}. The slower generic kernels run")
+    return gpu
+
+
+def _do_without(device: str, reason: str, optional: bool) -> Any:
+    if not optional:
+        raise RuntimeError(f"device={device!r} cannot be used: {reason}")
+    _notice(f"{reason}. The CPU does the work")
+
+
+@cache
+def _notice(words: str) -> None:
+    """Once in a process."""
+    warnings.warn(f"{words}, with the same results", stacklevel=2)
 
 
 @cache
@@ -99,23 +128,3 @@ def _gpu_kernels(index: int, fused: bool) -> Kernels:
     runtime = CudaRuntime(index)
     with runtime.active():
         return CudaKernels(runtime) if fused else GenericKernels(runtime)
-
-
-@cache
-def _find_gpus() -> tuple[dict[str, str], str]:
-    try:
-        import cupy
-    except ImportError:
-        return {}, (
-            'CuPy is not installed. For an NVIDIA GPU, run pip install "cupy-cuda13x[ctk]", or '
-            '"cupy-cuda12x[ctk]" if nvidia-smi shows CUDA 12'
-        )
-    runtime = cupy.cuda.runtime
-    try:
-        cards = [runtime.getDeviceProperties(index) for index in range(runtime.getDeviceCount())]
-    except runtime.CUDARuntimeError as error:
-        return (
-            {},
-            f"CuPy finds no GPU ({error}). Install an NVIDIA driver that fits its CUDA version",
-        )
-    return {f"cuda:{index}": card["name"].decode() for index, card in enumerate(cards)}, ""

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import r2_score
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
 
 from gputree.backends import select
 from gputree.backends.arrays import Array
@@ -33,7 +33,7 @@ from gputree.estimators.predictor import Predictor
 from gputree.estimators.sources import MEMORY_LIMIT, Needs, Rows, open_rows
 from gputree.model import Model
 from gputree.model.costs import Costs, read_costs
-from gputree.rows.source import BINNED_METHODS, RowSource
+from gputree.rows.source import BINNED_METHODS, RowSource, TableSource
 
 
 class TreeEstimator(BaseEstimator):
@@ -174,10 +174,20 @@ class TreeEstimator(BaseEstimator):
         )
 
     def _fit(self, given: Batch, held_out: Batch) -> Self:
-        with open_rows(self._needs(), given, held_out) as rows:
+        try:
+            return self._fit_once(self._needs(), given, held_out)
+        except Exception as error:
+            if not select.moves_to_the_cpu(self.device, error):
+                raise
+        return self._fit_once(self._needs()._replace(device="cpu"), given, held_out)
+
+    def _fit_once(self, needs: Needs, given: Batch, held_out: Batch) -> Self:
+        with open_rows(needs, given, held_out) as rows:
             self._check_target(rows)
             costs, aim = self._costs(rows.training.classes), self._aim()
-            model = joined(self._train(rows.training, rows.validation, rows.method))
+            on_cpu = isinstance(rows.training, TableSource) and rows.training.device == "cpu"
+            train = self._train if on_cpu else self._train_or_rewind
+            model = joined(train(rows.training, rows.validation, rows.method))
             if costs is not None:
                 model = replace(model, costs=costs)
             if rows.outputs or aim != MEAN:
@@ -189,6 +199,18 @@ class TreeEstimator(BaseEstimator):
             self._adopt(model)
             self.tree_method_, self.device_ = rows.method, rows.training.device
         return self
+
+    def _train_or_rewind(
+        self, source: RowSource, validation: RowSource | None, method: str
+    ) -> Model:
+        """After a failure, a second try draws the same seed."""
+        random = check_random_state(0 if is_whole(self.random_state) else self.random_state)
+        state = random.get_state()
+        try:
+            return self._train(source, validation, method)
+        except Exception:
+            random.set_state(state)
+            raise
 
     def _costs(self, classes: np.ndarray | None) -> Costs | None:
         given = getattr(self, "costs", None)
@@ -239,11 +261,18 @@ class TreeEstimator(BaseEstimator):
                 validate_data(self, shaped, reset=False, skip_check_array=True)
                 check_columns(raw.given_names, raw.n_features, schema)
         gpu = raw.gpu
-        kernels = self._kernels(select.Work(raw.n_rows, raw.n_rows * predictor.steps, gpu, True))
-        arrays = kernels.arrays
-        with arrays.active():
-            result = compute(kernels, Table.encode(raw, schema))
-            return arrays.get(result) if gpu is None else to_gpu(arrays.unwrap(result), gpu)
+        work = select.Work(raw.n_rows, raw.n_rows * predictor.steps, gpu, True)
+        kernels = self._kernels(work)
+        while True:
+            arrays = kernels.arrays
+            try:
+                with arrays.active():
+                    result = compute(kernels, Table.encode(raw, schema))
+                    return arrays.get(result) if gpu is None else to_gpu(arrays.unwrap(result), gpu)
+            except Exception as error:
+                if arrays.name == "cpu" or not select.moves_to_the_cpu(self.device, error):
+                    raise
+            kernels = select.select_kernels("cpu", self.kernels, self.n_jobs, work)
 
     def _names(self) -> list[str]:
         schema = self._fitted().model.schema

@@ -1,7 +1,7 @@
-"""The only code that touches CuPy itself: memory, transfers, compiling and launching."""
+"""CuPy on one card: memory, transfers, compiling and launching."""
 
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -9,12 +9,14 @@ from typing import Any
 import numpy as np
 
 from gputree.backends.arrays import Array, Arrays
+from gputree.backends.cuda.cards import RAN_OUT, is_out_of_memory
 
 SOURCES = Path(__file__).parent
 # A fused multiply-add rounds once where the CPU rounds twice, which would change gains.
 COMPILE_OPTIONS = ("--std=c++17", "--fmad=false")
 DEFAULT_SHARED_BYTES = 48 * 1024
 RESIDENT_SHARE = 1 / 2  # of the free memory, for the parts of a streamed table
+MAX_HALVINGS = 6
 MAX_BINCOUNT_SIZE = 4096  # CuPy's bincount keeps a whole histogram per block
 
 
@@ -57,11 +59,45 @@ class CudaRuntime(Arrays):
         self.n_multiprocessors = self._gpu.attributes["MultiProcessorCount"]
         self.max_shared_bytes = self._gpu.attributes["MaxSharedMemoryPerBlockOptin"]
 
-    def active(self) -> AbstractContextManager[Any]:
+    @contextmanager
+    def active(self) -> Iterator[None]:
+        try:
+            with self._made_current():
+                yield
+        except Exception as error:
+            if is_out_of_memory(error) and RAN_OUT not in getattr(error, "__notes__", ()):
+                error.add_note(RAN_OUT)
+            raise
+
+    def _made_current(self) -> AbstractContextManager[Any]:
         return self.native.cuda.Device(self._gpu.id)
 
     def free_bytes(self) -> int:
-        return self._gpu.mem_info[0] + self.native.get_default_memory_pool().free_bytes()
+        """What the allocator in use can still hand out."""
+        cuda = self.native.cuda
+        with self.active():
+            free, total = self._gpu.mem_info
+            pool = getattr(cuda.get_allocator(), "__self__", None)
+            if not isinstance(pool, cuda.MemoryPool | cuda.MemoryAsyncPool):
+                return self._largest_block(free, total)
+            free += pool.free_bytes()
+            if isinstance(pool, cuda.MemoryPool) and (limit := pool.get_limit()):
+                return max(0, min(free, limit - pool.used_bytes()))
+            return free
+
+    def _largest_block(self, free: int, total: int) -> int:
+        """The driver counts as used what another library's pool holds ready, so ask for some."""
+        for size in (total >> halvings for halvings in range(1, MAX_HALVINGS + 1)):
+            if size <= free:
+                break
+            try:
+                self.native.cuda.alloc(size)
+            except Exception as error:
+                if not is_out_of_memory(error):
+                    raise
+            else:
+                return size
+        return free
 
     def must_stream(self, n_bytes: int) -> bool:
         return n_bytes > self.free_bytes()

@@ -38,17 +38,18 @@ class OffsetPredictor(Predictor):
 
 
 class StagedPredictor(Predictor):
-    """Each call of `scores`, always for the same table, adds one more round."""
+    """Scores the first `n_rounds`, always for the same table, by adding to its last result."""
 
     def __init__(self, model: Model) -> None:
         super().__init__(model)
-        self._n_trees, self._scores = 0, None
+        self.n_rounds, self._n_trees, self._device = 0, 0, ""
 
     def scores(self, kernels: Kernels, table: Table) -> Array:
-        arrays, model, first = kernels.arrays, self.model, self._n_trees
-        self._n_trees += model.n_outputs
+        arrays, model = kernels.arrays, self.model
+        first = self._n_trees if arrays.name == self._device else 0
+        self._n_trees, self._device = self.n_rounds * model.n_outputs, arrays.name
         trees = model.trees[first : self._n_trees]
-        if self._scores is None:
+        if not first:
             self._scores = Predictor(replace(model, trees=trees)).scores(kernels, table)
         else:
             packed = pack(trees).on(arrays)

@@ -67,7 +67,7 @@ class EmulatedRuntime(StrictArrays, CudaRuntime):
         self.traffic = Traffic()
         self._random = np.random.PCG64(seed)
 
-    def active(self) -> AbstractContextManager[Any]:
+    def _made_current(self) -> AbstractContextManager[Any]:
         return nullcontext()
 
     def free_bytes(self) -> int:

@@ -1,0 +1,116 @@
+"""Which device and kernels are chosen, on good, old and broken installs."""
+
+import sys
+import warnings
+
+import pytest
+
+from gputree.backends import select
+from gputree.backends.select import Work
+
+MILLION = 1_000_000
+LARGE, ON_GPU = Work(MILLION, 56 * MILLION), Work(10, 560, gpu=1)
+
+
+@pytest.mark.parametrize(
+    ("work", "gpu"),
+    [
+        (Work(3_000, 3_000 * 28 * 2), None),
+        (Work(100_000, 100_000 * 28 * 2), 0),
+        (Work(10, 10 * 28 * 2, gpu=1), 1),
+        (Work(100 * MILLION, 100 * MILLION * 13, predicting=True), None),
+        (Work(MILLION, MILLION * 700, predicting=True), 0),
+        (Work(1_000, 1_000 * 700, predicting=True), None),
+        (Work(1, 13, gpu=1, predicting=True), 1),
+    ],
+    ids=["small", "large", "on-gpu", "one-tree", "many-trees", "few-rows", "predict-on-gpu"],
+)
+def test_auto_copies_a_table_to_the_gpu_only_for_enough_work(install_cupy, work, gpu):
+    install_cupy()
+    assert select._choose_gpu("auto", "auto", work) == gpu
+
+
+@pytest.fixture
+def chosen(monkeypatch):
+    """What two choices in a row give, and all their notices."""
+    monkeypatch.setattr(select, "_gpu_kernels", lambda index, fused: (index, fused))
+    monkeypatch.setattr(select, "_cpu_kernels", lambda n_threads: "cpu")
+
+    def choose(device, work=LARGE):
+        with warnings.catch_warnings(record=True) as notices:
+            warnings.simplefilter("always")
+            (kernels,) = {select.select_kernels(device, "auto", 1, work) for _ in range(2)}
+        return kernels, *(str(notice.message) for notice in notices)
+
+    return choose
+
+
+def test_a_v100_runs_the_fused_kernels(install_cupy, chosen):
+    install_cupy(7, 0)
+    assert chosen("auto") == chosen("cuda") == ((0, True),)
+
+
+@pytest.mark.parametrize(
+    ("device", "work", "expected"),
+    [("auto", LARGE, "cpu"), ("auto", ON_GPU, (1, False)), ("cuda", LARGE, (0, False))],
+)
+def test_an_older_card_falls_back_with_one_notice(install_cupy, chosen, device, work, expected):
+    install_cupy(6, 1)
+    kernels, notice = chosen(device, work)
+    assert kernels == expected
+    assert "compute capability 6.1" in notice and "need 7.0" in notice
+
+
+def test_a_card_that_cupy_cannot_compile_for(install_cupy, chosen):
+    install_cupy(7, 0).arange.side_effect = Exception("nvrtc: error: invalid value for -arch")
+    kernels, notice = chosen("auto")
+    assert kernels == "cpu" and "invalid value for -arch" in notice and "cupy-cuda12x" in notice
+    with pytest.raises(RuntimeError, match=r"invalid value for -arch.*cupy-cuda12x"):
+        chosen("cuda")
+    assert chosen("cuda", LARGE._replace(predicting=True))[0] == "cpu"
+
+
+def test_a_card_that_is_full_is_tried_again_later(install_cupy, chosen):
+    cupy = install_cupy()
+    cupy.arange.side_effect = RuntimeError("cudaErrorMemoryAllocation: out of memory")
+    kernels, notice = chosen("auto")
+    assert kernels == "cpu" and "no memory free" in notice
+    cupy.arange.side_effect = None
+    assert chosen("auto") == ((0, True),)
+
+
+@pytest.mark.parametrize("kind", ["ImportError", "OSError"])
+def test_a_broken_install_is_told_in_its_own_words(
+    install_cupy, chosen, tmp_path, monkeypatch, kind
+):
+    (tmp_path / "cupy.py").write_text(f"raise {kind}('=====\\nlibcudart.so.13: no such file')")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "cupy", raising=False)
+    kernels, notice = chosen("auto")
+    assert kernels == "cpu" and "cannot be imported: libcudart.so.13: no such file" in notice
+    with pytest.raises(RuntimeError, match=r"libcudart\.so\.13"):
+        chosen("cuda")
+
+
+@pytest.mark.parametrize(("status", "n_notices"), [(100, 0), (35, 1)], ids=["hidden", "driver"])
+def test_only_a_fault_is_worth_a_notice(install_cupy, chosen, status, n_notices):
+    def fail():
+        raise type("CUDARuntimeError", (RuntimeError,), {"status": status})("CUDA's words")
+
+    install_cupy().cuda.runtime.getDeviceCount = fail
+    kernels, *notices = chosen("auto")
+    assert (kernels, len(notices)) == ("cpu", n_notices)
+    with pytest.raises(RuntimeError, match="CUDA's words"):
+        chosen("cuda")
+
+
+def test_without_cupy_auto_is_silent(install_cupy, chosen, monkeypatch):
+    monkeypatch.setitem(sys.modules, "cupy", None)
+    assert chosen("auto") == ("cpu",)
+
+
+def test_a_card_that_is_not_there_names_those_that_are(install_cupy, chosen):
+    install_cupy()
+    assert chosen("cuda:1") == ((1, True),)
+    with pytest.raises(RuntimeError, match="cuda:0, cuda:1"):
+        chosen("cuda:2")
