@@ -22,7 +22,6 @@ class Work(NamedTuple):
     size: int  # rows x features x classes; in prediction, rows x tests
     gpu: int | None = None  # where the data is
     predicting: bool = False
-    n_trees: int = 1  # they make a compiler worth its wait, but each pays a GPU's launches again
 
     @property
     def repays_a_transfer(self) -> bool:

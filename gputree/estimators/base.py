@@ -164,7 +164,6 @@ class TreeEstimator(BaseEstimator):
             kernels=self.kernels,
             n_jobs=self.n_jobs,
             classifies=self._classifies,
-            n_trees=getattr(self, "n_estimators", 1),
             keeps_scores=self._keeps_scores,
             blocks_levels=self._blocks_levels(),
             method_in_memory=self._method,

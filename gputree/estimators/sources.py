@@ -42,7 +42,6 @@ class Needs(NamedTuple):
     kernels: str
     n_jobs: int | None
     classifies: bool
-    n_trees: int
     keeps_scores: bool  # for each row and output, as boosting does
     blocks_levels: bool  # or else a binned method pools all but `max_bins` categories
     method_in_memory: Callable[[int], str]  # from the number of cells
@@ -62,7 +61,7 @@ class Needs(NamedTuple):
     def choice(
         self, n_rows: int, n_features: int, n_classes: int, gpu: int | None = None
     ) -> KernelChoice:
-        work = Work(n_rows, n_rows * n_features * max(n_classes, 2), gpu, n_trees=self.n_trees)
+        work = Work(n_rows, n_rows * n_features * max(n_classes, 2), gpu)
         return KernelChoice(self.device, self.kernels, self.n_jobs, work)
 
 

@@ -256,9 +256,10 @@ class GradientBoosting(Ensemble):
 
     def _staged(self, method: str, X: Any, offset: Any, by_name: bool) -> Iterator[Array]:
         staged = copy.copy(self)
-        staged._predictor = StagedPredictor(self._fitted().model)
+        staged._predictor = predictor = StagedPredictor(self._fitted().model)
         table = read_table(in_memory(X)[0], only=self._names() if by_name else None)
         for _ in range(staged.n_estimators_):
+            predictor.n_rounds += 1
             yield getattr(staged, method)(table, offset=offset)
 
 
