@@ -52,7 +52,7 @@ def test_the_tutorials_commands_run_and_its_sql_agrees(tmp_path, monkeypatch):
 
     monkeypatch.chdir(tmp_path)
     tutorial = commands("docs/tutorial.md")
-    assert [main(line) for line in tutorial] == [0] * 8
+    assert [main(line) for line in tutorial] == [0] * 11
     assert [line for line in commands("README.md") if line not in tutorial] == [["doctor"]]
     assert "june.csv" in Path("report.html").read_text("utf-8")
 

@@ -80,8 +80,9 @@ class _Rows:
         words = self.words
         if not words.classes:
             return f"The model predicts {amount(self.predicted[row])} for {words.target}."
+        why = ", the class of least expected cost" * (words.model.costs is not None)
         return (
-            f"The model predicts {words.target} = {words.classes[self.label[row]]}. It gives "
+            f"The model predicts {words.target} = {words.classes[self.label[row]]}{why}. It gives "
             f"{words.classes[self.output[row]]} a probability of {percent(self.probability[row])}."
         )
 

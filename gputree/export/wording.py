@@ -12,13 +12,12 @@ from gputree.export.facts import Facts, amount, percent, positive_class
 from gputree.export.fitted import check_count, estimator_of, model_of
 from gputree.export.phrases import Missing, Phrases, plain, plain_names
 from gputree.model import BLEND, STOP
-from gputree.model.costs import best_classes
+from gputree.model.costs import best_classes, regrets
 
 BLEND_NOTE = (
     "A missing value or a category with no branch goes down every branch of its test, "
     "and the results are averaged by training weight."
 )
-COSTS_NOTE = "A prediction is the class of least expected cost."
 STOP_NOTE = (
     "A missing value or a category with no branch stops at its test and takes the prediction "
     "of all the training rows there."
@@ -188,13 +187,24 @@ class Wording(Phrases):
             which = "Every leaf" if alike else "Unless it says otherwise, a leaf"
             lines.append(f"{which} predicts {self.classes[self._usual_label]}.")
         if self.model.costs is not None and self.has_proportions:
-            lines.append(COSTS_NOTE)
+            lines.append(self._costs_note(regrets(self.model.costs)))
+        if self.tree.forced is not None and self.tree.forced.any():
+            names = dict.fromkeys(self.features[j] for j in self.tree.feature[self.tree.forced])
+            lines.append(f"Forced tests, with any above them: {', '.join(names)}.")
         lines += [BLEND_NOTE] * self.blends + [STOP_NOTE] * uses(self.tree, STOP)
         return lines + self.missing_notes
 
     @cached_property
     def _usual_label(self) -> int:
         return int(np.bincount(self.labels[self.tree.is_leaf]).argmax())
+
+    def _costs_note(self, regret: np.ndarray) -> str:
+        note = "A prediction is the class of least expected cost"
+        if len(regret) != 2 or not (regret[0, 1] and regret[1, 0]):
+            return f"{note}."
+        event = self.facts.positive or 0
+        cutoff = percent(regret[1 - event, event] / regret.sum())
+        return f"{note}: {self.classes[event]} where its probability is over {cutoff}."
 
     def _overrules(self, node: int) -> bool:
         return bool(self.labels[node] != self.facts.values[node].argmax())

@@ -60,7 +60,7 @@ def test_views_name_the_cheapest_class(kernels, use_kernels):
     rules = gputree.export_rules(model, format="table")
     assert {rule["leaf"]: rule["prediction"] for rule in rules} == predicted
     assert gputree.export_text(model).count("class: y") == list(predicted.values()).count("y")
-    assert "least expected cost" in gputree.export_text(model, rates=True)
+    assert "cost: y where its probability is over 14.3%" in gputree.export_text(model, rates=True)
     assert [each["prediction"] for each in gputree.explain(model, X)] == list(model.predict(X))
 
 

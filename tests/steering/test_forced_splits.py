@@ -45,6 +45,7 @@ def test_the_tests_are_as_given(kind, method):
     model = kind(forced_splits=FORCED, tree_method=method, max_leaf_nodes=9, thresholds="round")
     check(model.fit(X, y), X)
     assert model.get_n_leaves() == 9
+    assert "above them: noise, city, flag, " in gputree.export_text(model, rates=True)
 
 
 @pytest.mark.parametrize("criterion", ["poisson", "absolute_error"])
