@@ -25,7 +25,7 @@ struct Judge {
     if (layout.is_weight(stat)) side.whole_weight += amount;
     const double sum = double(amount);
     if (stat == max(layout.n_classes - 1, 0)) side.value = sum;
-    if (stat < layout.n_classes) side.class_terms += gains().class_term(sum);
+    if (stat < layout.n_classes) side.class_terms = gains().with_class(side.class_terms, sum);
   }
 
   // The part of a gain that depends on the parent alone.
