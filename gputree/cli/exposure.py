@@ -8,17 +8,25 @@ from gputree.cli.files.table import Table
 from gputree.cli.options import Recipe, Selection
 
 _NUMERIC_CRITERIA = ("squared_error", "friedman_mse", "poisson", "absolute_error", "quantile")
+_BOOSTING_LOSSES = ("gamma", "tweedie", "huber")
 
 
 def with_loss(recipe: Recipe, selection: Selection) -> Recipe:
     """`--exposure` and `--quantile` choose the loss, and a numeric loss the task."""
     criterion, settings = (recipe.criterion or "").lower().replace("-", "_"), []
+    if criterion in _BOOSTING_LOSSES and recipe.algorithm != "boosting":
+        raise ValueError(f"the {criterion} loss needs --algorithm boosting")
+    if recipe.algorithm == "boosting" and criterion == "log_loss":
+        recipe = replace(recipe, task=recipe.task or "classification", criterion=None)
     if selection.exposure and (selection.weight or recipe.quantile is not None):
         raise ValueError("--exposure weighs the rows of a rate: it takes no --weight or --quantile")
     if selection.exposure:
         flag, criterion = "--exposure", criterion or "poisson"
-        if criterion not in ("poisson", "squared_error"):
-            raise ValueError("--exposure takes --criterion poisson or squared_error")
+        if criterion not in ("poisson", "squared_error", "gamma", "tweedie"):
+            raise ValueError(
+                "--exposure takes --criterion poisson or squared_error, and for boosting also "
+                "gamma or tweedie"
+            )
     elif recipe.quantile is not None:
         if criterion not in ("", "quantile") or not 0 < recipe.quantile < 1:
             raise ValueError("--quantile is a share such as 0.9, and takes no other --criterion")
@@ -26,7 +34,7 @@ def with_loss(recipe: Recipe, selection: Selection) -> Recipe:
         settings.append(
             f"{'alpha' if recipe.algorithm == 'boosting' else flag[2:]}={recipe.quantile}"
         )
-    elif criterion in _NUMERIC_CRITERIA:
+    elif criterion in _NUMERIC_CRITERIA + _BOOSTING_LOSSES:
         flag = f"--criterion {criterion}"
     else:
         return recipe

@@ -125,7 +125,12 @@ class Recipe:
     ] = None
     criterion: Annotated[
         str | None,
-        Option(help="gini, entropy or gain_ratio; squared_error, poisson or absolute_error."),
+        Option(
+            "--criterion",
+            "--loss",
+            help="gini, entropy or gain_ratio; squared_error, poisson or absolute_error; "
+            "for boosting also gamma, tweedie or huber.",
+        ),
     ] = None
     quantile: Annotated[
         float | None, Option(metavar="SHARE", help="Such as 0.9: predict that quantile.")

@@ -56,6 +56,19 @@ def test_a_scorer_sees_the_models_predictions(messy, target, scoring, tmp_path):
     assert history[-1] == pytest.approx(get_scorer(scoring)(model, X[300:], y[300:]))
 
 
+def test_stages_and_scorers_follow_the_costs(messy):
+    X, y = messy.X, messy.binary
+    model = small("binary", costs=[[0, 1], [2, 0]], scoring="accuracy").fit(X, y, X_val=X, y_val=y)
+    for labels, chances, score in zip(
+        model.staged_predict(X),
+        model.staged_predict_proba(X),
+        model.validation_score_[1:],
+        strict=True,
+    ):
+        assert np.array_equal(labels, chances[:, 1] > 1 / 3)
+        assert score == np.mean(labels == y)
+
+
 def test_an_unknown_metric_is_refused(messy):
     with pytest.raises(ValueError, match=r"'scoring'.*'roc_auc'.*not 'auc'"):
         small("binary", scoring="auc").fit(messy.X, messy.binary)

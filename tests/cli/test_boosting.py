@@ -1,0 +1,32 @@
+"""The losses of boosting."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import gputree
+
+TRAIN = ("train", "costs.csv", "--target", "cost", "--out", "model.json", "--n-estimators", 5)
+
+
+@pytest.mark.parametrize(
+    ("loss", "exposed"), [("gamma", False), ("huber", False), ("gamma", True), ("tweedie", True)]
+)
+def test_the_command_fits_what_python_does(command, loss, exposed):
+    random = np.random.default_rng(0)
+    X = pd.DataFrame({"age": random.integers(18, 80, 300), "years": random.integers(1, 9, 300) / 4})
+    cost = 1.0 + random.integers(X.age // 5)  # so few values would be taken for classes
+    X.assign(cost=cost).to_csv("costs.csv", index=False)
+    command(*TRAIN, "--algorithm", "boosting", "--loss", loss, *("--exposure", "years") * exposed)
+    years = X.pop("years") if exposed else np.ones(len(X))
+    model = gputree.GradientBoostingRegressor(loss=loss, n_estimators=5).fit(X, cost / years, years)
+    predicted = command("predict", "model.json", "costs.csv").out.split()[1:]
+    np.testing.assert_allclose(np.array(predicted, float), model.predict(X))
+
+
+def test_a_loss_must_suit_the_algorithm(loans, command, refusal):
+    train = ("train", "loans.csv", "--target", "plan", "--loss")
+    assert "the gamma loss needs --algorithm boosting" in refusal(*train, "gamma")
+    assert (
+        "accuracy" in command(*train, "log_loss", "--algorithm", "boosting", "--max-depth", 1).out
+    )
