@@ -55,6 +55,7 @@ template <typename Flush>
 void tally(const HistData& data, Segment segment, std::span<const int32> features, Flush flush) {
   constexpr int kRows = kTileRows / 2;  // this tile and the next fit the second cache
   constexpr int kBurst = 64;            // rows added between one burst of prefetches and the next
+  constexpr int kFewBins = 160;
   const Targets& targets = data.targets;
   const Layout layout = targets.layout;
   const int n_features = int(features.size()), n_groups = int(divide_up(n_features, kGroup));
@@ -64,6 +65,12 @@ void tally(const HistData& data, Segment segment, std::span<const int32> feature
   uint64* cells = tile.cells(n_groups * group_cells(layout));
   auto group_of = [&](int j) { return cells + j / kGroup * group_cells(layout); };
   auto cells_of = [&](int j) { return feature_cells(layout, group_of(j), j % kGroup); };
+  // Where many rows share a bin each add waits for the last, so more features then go together.
+  int64 n_bins = 0;
+  for (const int32 feature : features) n_bins += data.bins_of(feature);
+  const int at_once = !layout.n_classes && n_bins < kFewBins * n_features ? Tile::kWord : kGroup;
+  const int64 burst = kBurst / divide_up(n_features, at_once) + 1;
+  const bool outgrows_cache = data.binned.by_row.size + 8 * targets.amounts.size > 1 << 21;
 
   for (int64 first = 0; first < segment.length; first += kRows) {
     const int n_rows = int(std::min<int64>(kRows, segment.length - first));
@@ -71,21 +78,20 @@ void tally(const HistData& data, Segment segment, std::span<const int32> feature
     tile.gather_targets(targets, own, nullptr);
     tile.gather_codes(data.binned, own, features);
     // The next tile's rows are fetched while this one is added, unless they lie close together.
-    const bool scattered = std::abs(own.back() - own.front()) > 2 * n_rows;
+    const bool scattered = outgrows_cache && std::abs(own.back() - own.front()) > 2 * n_rows;
     const bool by_row = Tile::are_adjacent(features) || !Tile::reads_columns(own, features);
     const int64 end = first + n_rows,
                 beyond = scattered ? std::min(end + kRows, segment.length) : 0;
     int64 coming = end;
-    for (int j = 0; j < n_features; j += kGroup) {
+    for (int j = 0; j < n_features; j += at_once) {
       for (int i = 0; i < n_rows; i += kBurst) {
-        for (int64 stop = std::min(coming + kBurst / n_groups + 1, beyond); coming < stop;
-             ++coming) {
+        for (int64 stop = std::min(coming + burst, beyond); coming < stop; ++coming) {
           const uint8* codes = data.binned.by_row.row(rows[coming]);
           if (by_row) prefetch(codes + features.front()), prefetch(codes + features.back());
           if (n_amounts) prefetch(&targets.amounts[rows[coming] * n_amounts]);
           if (layout.n_classes) prefetch(&targets.labels[rows[coming]]);
         }
-        tile.add(j, n_features - j, i, std::min(i + kBurst, n_rows), group_of(j));
+        tile.add(j, n_features - j, i, std::min(i + kBurst, n_rows), group_of(j), at_once);
       }
     }
     if (end < segment.length && end % capacity == 0) flush(cells_of);

@@ -82,13 +82,19 @@ class Tile {
     }
   }
 
-  // Adds rows [first, end) to the cells of the `width` features from `position` on.
-  void add(int position, int width, int first, int end, uint64* group) const {
-    switch (width) {
+  // Adds rows [first, end) to the cells of the features from `position` on, `at_once` at most.
+  // That can be kWord for a numeric target, whose groups lie end to end.
+  void add(int position, int n_left, int first, int end, uint64* group,
+           int at_once = kGroup) const {
+    switch (std::min(n_left, at_once)) {
       case 1: return add_group<1>(codes(position), first, end, group);
       case 2: return add_group<2>(codes(position), first, end, group);
       case 3: return add_group<3>(codes(position), first, end, group);
-      default: return add_group<kGroup>(codes(position), first, end, group);
+      case 4: return add_group<4>(codes(position), first, end, group);
+      case 5: return add_group<5>(codes(position), first, end, group);
+      case 6: return add_group<6>(codes(position), first, end, group);
+      case 7: return add_group<7>(codes(position), first, end, group);
+      default: return add_group<kWord>(codes(position), first, end, group);
     }
   }
 
@@ -130,7 +136,7 @@ class Tile {
 
   template <int kWidth>
   void add_group(const uint8* codes, int64 first, int64 end, uint64* cells) const {
-    if (!layout_.n_classes) {
+    if (kWidth > kGroup || !layout_.n_classes) {
 #pragma GCC unroll 2
       for (int64 i = first; i < end; ++i) {
         const Pair addend(addend_ + 2 * i);
