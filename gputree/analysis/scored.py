@@ -45,7 +45,7 @@ def score_rows(estimator: Any, batches: Iterable[Rows], positive: int | None) ->
             met.update(outcomes.classes[outcomes.class_counts() > 0].tolist())
     if not any(len(part.score) for part in parts):
         raise ValueError("there is no row with a weight above 0")
-    if positive is not None and (unknown := met - set(model.classes.tolist())):
+    if positive is not None and (unknown := met - set(estimator.classes_.tolist())):
         problem = (
             f"the target holds {min(unknown, key=str)!r}, which is not among the model's classes "
             f"{labels_of(model)[:10]}"
