@@ -1,6 +1,6 @@
 """Bin edges, and the threshold that stands for a cut between two bins."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import chain
@@ -19,6 +19,7 @@ MAX_BINS = MISSING_BIN
 TAIL_STEPS = 6  # at best, a bin in a tail holds one in so many of the rows from there outward
 TAIL_SHARE = 7  # a tail gets at most one in so many bins
 FLAT_WIDTHS = 4  # a column has no tails if its end bins are no wider than so many middle ones
+CACHED_FEATURES = 64  # whose edges are worked out together
 FEW_ROWS = 8  # bins that hold no more are fine enough
 Ranges = tuple[np.ndarray, np.ndarray]  # the lowest and the highest value seen in each bin
 
@@ -39,12 +40,18 @@ class Bins:
         n_bins = np.zeros((len(schema.columns), 1), int)
         numeric, codes = iter(ranges), np.arange(MAX_BINS)
         for feature, column in enumerate(schema.columns):
-            levels = codes[: len(column.levels) + 1]
-            low, high = (levels, levels) if column.categorical else next(numeric)
+            low, high = (
+                (codes[: len(column.levels) + 1],) * 2 if column.categorical else next(numeric)
+            )
             lowest[feature, : len(low)], highest[feature, : len(low)] = low, high
             n_bins[feature] = len(low)
-        between = midpoint(highest, np.roll(lowest, -1, axis=1))
-        return cls(np.where(np.arange(N_BINS) < n_bins - 1, between, np.inf), lowest, highest)
+        edges = np.full_like(lowest, np.inf)
+        for first in range(0, len(edges), CACHED_FEATURES):
+            some = slice(first, first + CACHED_FEATURES)
+            n_edges = max(int(n_bins[some].max()) - 1, 0)
+            between = midpoint(highest[some, :n_edges], lowest[some, 1 : n_edges + 1])
+            np.copyto(edges[some, :n_edges], between, where=codes[:n_edges] < n_bins[some] - 1)
+        return cls(edges, lowest, highest)
 
     @classmethod
     def from_sample(
@@ -53,17 +60,14 @@ class Bins:
         step = max(SAMPLE_CELLS // max(sample.n_rows, 1), 1)  # a wide sample is sorted in pieces
         starts = range(0, sample.n_features, step)
         pieces = (sample.features(slice(j, j + step)) for j in starts) if starts[1:] else [sample]
-        columns = chain.from_iterable(
-            kernels.sort_columns(piece.block(kernels.arrays)) for piece in pieces
-        )
-        ranges = (
-            _ranges(
-                values[: np.searchsorted(values, values.dtype.type("nan"))],
+        ranges = chain.from_iterable(
+            _sorted_ranges(
+                kernels.sort_columns(piece.block(kernels.arrays)),
+                piece.schema,
                 max_bins,
                 is_whole_table,
             )
-            for values, column in zip(columns, sample.schema.columns, strict=True)
-            if not column.categorical
+            for piece in pieces
         )
         return replace(cls.from_ranges(sample.schema, ranges), saw_all_rows=is_whole_table)
 
@@ -108,6 +112,25 @@ class Bins:
         top, bottom = self.highest.ravel() / 2, self.lowest.ravel() / 2
         top[top == np.inf] = bottom[bottom == np.inf] = -np.inf
         return top, bottom, self.edges.ravel()
+
+
+def _sorted_ranges(
+    columns: np.ndarray, schema: Schema, max_bins: int, is_whole_table: bool
+) -> Iterator[Ranges]:
+    """For each of the sorted columns that is not categorical."""
+    has_missing = np.isnan(columns[:, -1:]).any(axis=1).tolist()
+    own_bins = np.zeros(len(columns), bool)  # in a short table, each value may have one
+    if is_whole_table and 1 < columns.shape[1] <= max_bins:
+        columns = columns + 0.0
+        own_bins = (columns[:, 1:] > columns[:, :-1]).all(axis=1)
+    for values, column, own, cut in zip(
+        columns, schema.columns, own_bins.tolist(), has_missing, strict=True
+    ):
+        if column.categorical:
+            continue
+        if cut:
+            values = values[: np.searchsorted(values, values.dtype.type("nan"))]
+        yield (values, values) if own else _ranges(values, max_bins, is_whole_table)
 
 
 def _ranges(values: np.ndarray, max_bins: int, is_whole_table: bool) -> Ranges:
