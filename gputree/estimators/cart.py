@@ -1,24 +1,19 @@
 """CART: binary trees for classification and regression."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, ClassVar
 
-from gputree.estimators.auto_tree import AUTO_LEVELS, auto_leaf_rows, grow_auto
+from gputree.estimators.auto_tree import AUTO_LEVELS, auto_leaf_rows
 from gputree.estimators.base import Classifier, Regressor
 from gputree.estimators.cart_targets import CartTargets
 from gputree.estimators.editing import Node, node_number
-from gputree.estimators.forced_splits import forced_tests
 from gputree.estimators.parameters import NONE, RULES, Rule, fraction, one_of
+from gputree.estimators.search import SEARCH_RULES, TreeSearch
 from gputree.estimators.settings import LevelSettings, feature_count, tree_settings
-from gputree.estimators.single_tree import SingleTree
-from gputree.growth.cart import TreeSettings, grow_cart
-from gputree.growth.controller import Grown
-from gputree.growth.forced import forced_edges
-from gputree.model import Tree
-from gputree.rows.source import RowSource
 
 CART_RULES = {
+    **SEARCH_RULES,
     "forced_splits": NONE | Rule(lambda value: isinstance(value, Mapping), "a dict by path"),
     "pruning": one_of("auto") | RULES["pruning"],
 }
@@ -30,10 +25,7 @@ REGRESSOR_RULES = {
 }
 
 
-class Cart(CartTargets, SingleTree):
-    max_features: Any
-    min_samples_leaf: Any
-
+class Cart(TreeSearch, CartTargets):
     @property
     def max_features_(self) -> int:
         """The number of columns that a node tries."""
@@ -56,31 +48,13 @@ class Cart(CartTargets, SingleTree):
                 settings = replace(settings, min_samples_leaf=auto_leaf_rows(rows))
             return candidate_splits(self, model, rows, number, settings)
 
-    def _blocks_levels(self) -> bool:
-        return self.pruning == "auto"
-
-    def _grow(
-        self, source: RowSource, method: str, seed: int, on_split: Callable[[int], None]
-    ) -> Tree:
-        forced = forced_tests(self, source.schema)
-
-        def grow(rows: RowSource, settings: TreeSettings) -> Grown:
-            settings = replace(settings, forced=forced) if forced else settings
-            share, edges = settings.feature_share(rows.schema), forced_edges(settings.forced)
-            store = rows.store(method, self.max_bins, share, edges)
-            return grow_cart(store, rows.schema, rows.scales, settings, seed, on_split)
-
-        if self.pruning != "auto":
-            return grow(source, tree_settings(self, source, LevelSettings())).tree
-        given = tree_settings(self, source, AUTO_LEVELS)
-        return grow_auto(grow, source, given, sets_leaf_size=self.min_samples_leaf == 1)
-
 
 class DecisionTreeClassifier(Classifier, Cart):
     """A CART classification tree on numbers, categories and missing values.
 
     Parameters that scikit-learn's tree has mean the same here. The others:
 
+    criterion: also "gain_ratio", and "error" for the misclassified weight or its cost.
     costs: a matrix, [true class][predicted class] in the order of `classes_`. `predict` then takes
         the class of least expected cost, and the probabilities stay as they are.
     purity_threshold: a node whose heaviest class has this share of its weight is a leaf.
@@ -97,6 +71,9 @@ class DecisionTreeClassifier(Classifier, Cart):
     forced_splits: a dict from a node's path ("" is the root, "0" its first child, then "01") to a
         column, (column, threshold) or (column, [the levels that go left]). Pruning keeps them.
     thresholds: "midpoint", or "round" for the roundest value that parts the training rows alike.
+    search: "greedy", or "lookahead", which judges a test by the tree that it leads to. That finds
+        better small trees, and needs `max_depth`, `max_leaf_nodes` or "auto" pruning.
+    search_width: how many columns a node tries under "lookahead". More takes longer.
     tree_method: "hist", "approx", "exact", "sliq", "sprint", or "auto", which is exact up to two
         million cells.
     max_bins: the bins per column of "hist" and "approx".
@@ -107,7 +84,10 @@ class DecisionTreeClassifier(Classifier, Cart):
     verbose: show progress on standard error.
     """
 
-    _rules: ClassVar[Mapping[str, Rule]] = CLASSIFIER_RULES
+    _rules: ClassVar[Mapping[str, Rule]] = {
+        **CLASSIFIER_RULES,
+        "criterion": CLASSIFIER_RULES["criterion"] | one_of("error"),
+    }
 
     def __init__(
         self,
@@ -135,6 +115,8 @@ class DecisionTreeClassifier(Classifier, Cart):
         min_samples_category: int | None = None,
         forced_splits: Any = None,
         thresholds: str = "midpoint",
+        search: str = "greedy",
+        search_width: int = 32,
         tree_method: str = "auto",
         max_bins: int = 255,
         categorical_features: Any = None,
@@ -179,6 +161,8 @@ class DecisionTreeRegressor(Regressor, Cart):
         min_samples_category: int | None = None,
         forced_splits: Any = None,
         thresholds: str = "midpoint",
+        search: str = "greedy",
+        search_width: int = 32,
         tree_method: str = "auto",
         max_bins: int = 255,
         categorical_features: Any = None,

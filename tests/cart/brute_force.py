@@ -17,6 +17,8 @@ def cost(y, weight, criterion, share=0.5):
         return 2 * (np.maximum(share * residual, (share - 1) * residual) @ weight).min()
     shares = np.bincount(y, weight) / weight.sum()
     shares = shares[shares > 0]
+    if criterion == "error":
+        return weight.sum() * (1 - shares.max())
     if criterion == "gini":
         return weight.sum() * (1 - np.sum(shares**2))
     return -weight.sum() * np.sum(shares * np.log2(shares))

@@ -25,7 +25,7 @@ LOSSES = {"criterion": [*["squared_error"] * 3, "poisson", "poisson", "absolute_
 
 # Each estimator's tree methods, and the parameters for which a value is always drawn.
 ESTIMATORS = {
-    "DecisionTreeClassifier": (METHODS, CLASS_CRITERIA),
+    "DecisionTreeClassifier": (METHODS, {"criterion": [*CLASS_CRITERIA["criterion"], "error"]}),
     "DecisionTreeRegressor": (METHODS, LOSSES),
     "ExtraTreeClassifier": (METHODS, CLASS_CRITERIA),
     "ExtraTreeRegressor": (METHODS, LOSSES),
@@ -68,13 +68,21 @@ OPTIONS = {
     "pruning": ["auto", "reduced_error", "cost_complexity", "pessimistic", "mdl"],
     "purity_threshold": [0.75],
     "quantile": [0.25, 0.9],
+    "search": ["lookahead"],
+    "search_width": [1, 3],
     "subsample": [0.5],
     "subtree_raising": [False],
     "tweedie_variance_power": [1.2],
 }
 OPTION_RATE = 0.15
 # Words of the errors that refuse a combination of options, after which another is drawn.
-REFUSALS = ("not supported with", "needs a classifier", "not 'auto'", "only zeros")
+REFUSALS = (
+    "not supported with",
+    "needs a classifier",
+    "not 'auto'",
+    "only zeros",
+    "for small trees",
+)
 CATEGORICAL = [2, 3]
 SIZES = [2, 4, 12, 12, 24, 24, 36, 48, 60, 96]
 

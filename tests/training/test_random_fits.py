@@ -90,7 +90,7 @@ def test_the_order_of_the_rows_does_not_matter(name, method):
 def test_batches_give_the_same_model(name):
     for seed in seeds(8):
         with case(name, "hist", seed) as (fit, expected):
-            if expected.model_.quantile is None:
+            if not fit.estimator._why_not_in_parts():
                 assert_same(fit.run_in_batches(min(3, len(fit.y))), expected)
 
 

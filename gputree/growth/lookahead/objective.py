@@ -7,9 +7,10 @@ import numpy as np
 
 from gputree.backends.arrays import HOST
 from gputree.backends.contract.nodes import BestCuts, Search
-from gputree.backends.contract.statistics import NO_CUT, ScanRules
+from gputree.backends.contract.statistics import NO_CUT, Criterion, ScanRules
 from gputree.backends.contract.trees import Limits
-from gputree.backends.generic.gains import Side, cut_gains
+from gputree.backends.generic.gains import LN2, Side, cut_gains, log2
+from gputree.growth.splitters.binary import child_bounds
 from gputree.rows.stores.trials import Nodes, TrialStore
 
 UNBOUNDED = np.array([[-np.inf, np.inf]])  # a cut's order of values does not depend on its bounds
@@ -17,12 +18,13 @@ UNBOUNDED = np.array([[-np.inf, np.inf]])  # a cut's order of values does not de
 
 @dataclass(frozen=True)
 class Objective:
-    """A tree is worth the sum of the gains of its tests."""
+    """A tree is worth the sum of the gains of its tests, less their price and any clipping."""
 
     rules: ScanRules
     limits: Limits
     purity_threshold: float
-    noise: float | None  # the root's stands for every node's
+    noise: float  # one figure stands for every node's
+    price: float  # of a split
 
     @cached_property
     def guide(self) -> ScanRules:
@@ -44,10 +46,27 @@ class Objective:
         """Whether the children of a node must be leaves."""
         return nodes.depth + 1 == (self.limits.max_depth or 0)
 
+    def children(self, nodes: Nodes, tests: BestCuts, places: np.ndarray) -> Nodes:
+        """Left and right in turn, once the rows of `nodes` have moved to `places`."""
+        rules, left = self.rules, tests.cuts.left
+        totals = np.stack([left, nodes.totals - left], axis=1).reshape(-1, left.shape[1])
+        start = np.stack([places, places + rules.layout.rows(left.T)], axis=1).ravel()
+        bounds = nodes.bounds.repeat(2, axis=0)
+        if rules.monotone is not None:
+            bounds = child_bounds(nodes.bounds, rules.monotone[tests.feature], totals, rules)
+        return Nodes(start, totals, nodes.depth.repeat(2) + 1, bounds)
+
+    def worth(self, nodes: Nodes, tests: BestCuts) -> np.ndarray:
+        """May be negative."""
+        if self.rules.monotone is None:
+            return tests.gain - self.price
+        below = self._clipping(self.children(nodes, tests, nodes.start))
+        return tests.gain - self.price + self._clipping(nodes) - (below[0::2] + below[1::2])
+
     def search(self, nodes: Nodes) -> Search:
         n_nodes, features = len(nodes.start), np.arange(len(self.rules.categorical), dtype=np.int32)
-        bounds = None if self.rules.monotone is None else UNBOUNDED.repeat(n_nodes, axis=0)
-        noise = None if self.noise is None else np.full(n_nodes, self.noise)
+        bounds = None if self.rules.monotone is None else np.ascontiguousarray(nodes.bounds)
+        noise = np.full(n_nodes, self.noise) if self.rules.level_charge else None
         return Search(nodes.totals, features[None], bounds, noise)
 
     def greedy(self, store: TrialStore, nodes: Nodes) -> tuple[BestCuts, np.ndarray]:
@@ -73,6 +92,11 @@ class Objective:
     def gains(self, feature: np.ndarray, left: np.ndarray, totals: np.ndarray) -> np.ndarray:
         return self._if_enough(gains_of(feature, left, totals, self.rules))
 
+    def _clipping(self, nodes: Nodes) -> np.ndarray:
+        side = Side(HOST, nodes.totals.T, self.rules)
+        seen = side.output()
+        return side.weight * clipping_loss(seen, seen.clip(*nodes.bounds.T), self.rules)
+
     def _if_enough(self, gain: np.ndarray) -> np.ndarray:
         return np.where(gain >= self.limits.min_gain, gain, NO_CUT)
 
@@ -86,3 +110,23 @@ def gains_of(
         monotone, bounds = rules.monotone[feature], UNBOUNDED.T
     sides = Side(HOST, left.T, rules), Side(HOST, (totals - left).T, rules)
     return cut_gains(*sides, Side(HOST, totals.T, rules).baseline(), monotone, bounds)
+
+
+def clipping_loss(seen: np.ndarray, said: np.ndarray, rules: ScanRules) -> np.ndarray:
+    """What a leaf loses, per weight, by saying another mean or share of the second class."""
+    match rules.criterion:
+        case Criterion.ERROR:
+            costs = 1.0 - np.eye(2) if rules.costs is None else rules.costs
+            first, second = costs[:, 1] - costs[:, 0]  # what saying the second class adds
+            truly, seemingly = (first * (1 - share) + second * share for share in (seen, said))
+            return np.abs(truly) * ((truly < 0) != (seemingly < 0))
+        case Criterion.ENTROPY:
+            return _bits(seen, said) + _bits(1 - seen, 1 - said)
+        case Criterion.POISSON:
+            return _bits(seen, said) * LN2 + (said - seen)
+    return (said - seen) * (said - seen) * (1 + (rules.criterion == Criterion.GINI))
+
+
+def _bits(seen: np.ndarray, said: np.ndarray) -> np.ndarray:
+    logs = log2(HOST, np.maximum([seen, said], np.finfo(float).tiny))
+    return seen * (logs[0] - logs[1])

@@ -34,7 +34,7 @@ def roll_out(
         own = tests.take(np.arange(some.start, some.stop))
         batch = Batch(store, objective, gains[some], on_split)
         batch.grow(nodes.take(some), own, None if n_splits is None else n_splits[some])
-    return gains.cumsum(axis=1)
+    return np.maximum.accumulate(gains.cumsum(axis=1), axis=1)
 
 
 class Batch:
@@ -48,26 +48,27 @@ class Batch:
         self.store, self.objective, self.gains, self.on_split = store, objective, gains, on_split
 
     def grow(self, nodes: Nodes, tests: BestCuts, n_splits: np.ndarray | None) -> None:
-        """Writes the gain of each step, or without `n_splits` the sum of them."""
+        """Writes what each step is worth, or without `n_splits` the sum of those that pay."""
         store, objective = self.store, self.objective
         tree, urgency = np.arange(len(nodes.start)), tests.gain
         places, step = store.places(nodes, TRIAL_AREA), 0
         while len(tree):
+            worth = objective.worth(nodes, tests)
             if n_splits is None:
                 now, goes_on = np.arange(len(tree)), ~objective.is_last(nodes)
-                np.add.at(self.gains[:, 0], tree, tests.gain)
+                np.add.at(self.gains[:, 0], tree, np.maximum(worth, 0) if step else worth)
             else:
                 order = np.lexsort((-urgency, tree))
                 now = order[np.diff(tree[order], prepend=-1) > 0]
                 goes_on = (n_splits[tree] > step + 1) & ~objective.is_last(nodes)
-                self.gains[tree[now], step] = tests.gain[now]
+                self.gains[tree[now], step] = worth[now]
             self.on_split(len(now))
             waits = np.zeros(len(tree), bool) if n_splits is None else n_splits[tree] > step + 1
             waits[now] = False
             now, kept = now[goes_on[now]], np.flatnonzero(waits)
             parents, made = nodes.take(now), tests.take(now)
             store.move(parents, made, places[now])
-            children = store.children(parents, made, places[now])
+            children = objective.children(parents, made, places[now])
             nodes, tests, tree, urgency = self._with_children(
                 (nodes.take(kept), tests.take(kept), tree[kept], urgency[kept]),
                 children,

@@ -15,8 +15,8 @@ from gputree.rows.stores.trials import Nodes, TrialStore
 
 SLACK = 2  # a node may win this many more splits than its parent's rollout left for it
 REFINEMENTS = (16, 64, 256)  # steps across a column, by which the best thresholds are moved
-SEEDS = 2
-PER_COLUMN = 2
+FEWEST_REFINED = 2  # columns of a node
+DRAFTS_PER_COLUMN = 2
 
 Plan = dict[str, BestCuts]  # the test of each node that is split, by its path
 
@@ -67,7 +67,9 @@ class Lookahead:
                 return max(drafts, key=lambda draft: draft.gain).plan
             gains = self._roll_out(frontier, tried)
             for n_steps in REFINEMENTS:
-                tried, gains = self._refined(frontier, tried, gains, n_steps, max(n_rivals, SEEDS))
+                tried, gains = self._refined(
+                    frontier, tried, gains, n_steps, max(n_rivals, FEWEST_REFINED)
+                )
             rivals = [
                 rival
                 for number, draft in enumerate(drafts)
@@ -110,9 +112,10 @@ class Lookahead:
         order = order[(tests.cuts.low[order] >= 0) & ~self._is_last(frontier)[tried.node[order]]]
         if not len(order):
             return tried, gains
-        nodes = frontier.nodes.take(tried.node[order])
-        near = neighbours(self.store, nodes, tests.take(order), self.objective, n_steps)
-        near = near._replace(node=tried.node[order][near.node])
+        seeds = tried.take(order)
+        nodes = frontier.nodes.take(seeds.node)
+        near = neighbours(self.store, nodes, seeds.tests, self.objective, n_steps)
+        near = near._replace(node=seeds.node[near.node])
         near = near.take(np.flatnonzero(~np.isin(self._keys(near), self._keys(tried))))
         if not len(near.node):
             return tried, gains
@@ -157,7 +160,6 @@ class Lookahead:
             for ranking, size in rankings:
                 pick = ranking[min(place, len(ranking) - 1)]
                 rival.plan[frontier.path[tried.node[pick]]] = tried.tests.take(np.array([pick]))
-                rival.gain += tried.tests.gain[pick]
                 rival.promise += gains[pick, size - 1]
                 rival.picks.append((pick, size))
             rivals.append(rival)
@@ -173,9 +175,12 @@ class Lookahead:
         ]
         draft, pick, n_splits = np.array(picks, np.int64).reshape(-1, 3).T
         parents, tests = frontier.take(tried.node[pick]), tried.tests.take(pick)
+        worth = self.objective.worth(parents.nodes, tests)
+        for number, added in enumerate(np.bincount(draft, worth, len(drafts))):
+            drafts[number].gain += added
         places = self.store.places(parents.nodes, area)
         self.store.move(parents.nodes, tests, places)
-        children = self.store.children(parents.nodes, tests, places)
+        children = self.objective.children(parents.nodes, tests, places)
         paths = np.array([path + branch for path in parents.path for branch in "01"], object)
         return Frontier(children, draft.repeat(2), paths, n_splits.repeat(2))
 
@@ -183,7 +188,7 @@ class Lookahead:
 def _ranking(group: np.ndarray, gain: np.ndarray, feature: np.ndarray) -> list[int]:
     """Best first, but no column crowds out the others."""
     order = np.lexsort((-gain, feature))
-    turn = places_in_group(feature[order]) // PER_COLUMN
+    turn = places_in_group(feature[order]) // DRAFTS_PER_COLUMN
     return group[order[np.lexsort((order, -gain[order], turn))]].tolist()
 
 

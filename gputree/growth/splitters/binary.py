@@ -66,13 +66,8 @@ class BinarySplitter:
             self._path = with_room(self._path, table.size)
             self._path[children.nodes] = derive(self._path[parents, None], np.arange(2)).ravel()
         if self.bounds is not None and self.rules.monotone is not None:
-            bounds = self.bounds[parents].repeat(2, axis=0)
-            outputs = Side(HOST, children.totals.T, self.rules).output().clip(*bounds.T)
-            middle = outputs[0::2] / 2 + outputs[1::2] / 2
             direction = self.rules.monotone[table.feature[parents]]
-            for sign, left_end in ((1, 1), (-1, 0)):  # rising: the left child gets a ceiling
-                bound = np.flatnonzero(direction == sign)
-                bounds[2 * bound, left_end] = bounds[2 * bound + 1, 1 - left_end] = middle[bound]
+            bounds = child_bounds(self.bounds[parents], direction, children.totals, self.rules)
             self.bounds = with_room(self.bounds, table.size)
             self.bounds[children.nodes] = bounds
 
@@ -115,3 +110,16 @@ class BinarySplitter:
             return best
         feature = search.features_at(allowed.argmax(axis=1))[freed, None]
         return best.replaced(stuck[freed], self._best(table, nodes[stuck[freed]], feature))
+
+
+def child_bounds(
+    bounds: np.ndarray, direction: np.ndarray, child_totals: np.ndarray, rules: ScanRules
+) -> np.ndarray:
+    """On the values of the children, left and right in turn, of nodes with these `bounds`."""
+    bounds = bounds.repeat(2, axis=0)
+    outputs = Side(HOST, child_totals.T, rules).output().clip(*bounds.T)
+    middle = outputs[0::2] / 2 + outputs[1::2] / 2
+    for sign, left_end in ((1, 1), (-1, 0)):  # rising: the left child gets a ceiling
+        bound = np.flatnonzero(direction == sign)
+        bounds[2 * bound, left_end] = bounds[2 * bound + 1, 1 - left_end] = middle[bound]
+    return bounds

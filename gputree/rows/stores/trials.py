@@ -31,9 +31,10 @@ class Nodes(NamedTuple):
     start: np.ndarray  # in the row index
     totals: np.ndarray  # int64 (nodes, statistics)
     depth: np.ndarray
+    bounds: np.ndarray  # (nodes, 2) on their values, under monotonic constraints
 
     def take(self, chosen: np.ndarray | slice) -> "Nodes":
-        return Nodes(self.start[chosen], self.totals[chosen], self.depth[chosen])
+        return Nodes(*(field[chosen] for field in self))
 
 
 class TrialStore:
@@ -71,7 +72,11 @@ class TrialStore:
         order = np.argsort(node_of_row, kind="stable")
         self.data.rows[: self.n_rows] = arrays.put(order.astype(np.int32))
         sums = arrays.get(tally(arrays, self.data.targets, arrays.put(node_of_row), len(depth)))
-        return Nodes(offsets(self.layout.rows(sums))[:-1], np.ascontiguousarray(sums.T), depth)
+        start, bounds = (
+            offsets(self.layout.rows(sums))[:-1],
+            np.tile([-np.inf, np.inf], (len(depth), 1)),
+        )
+        return Nodes(start, np.ascontiguousarray(sums.T), depth, bounds)
 
     def lengths(self, nodes: Nodes) -> np.ndarray:
         return np.ascontiguousarray(self.layout.rows(nodes.totals.T))
@@ -84,14 +89,8 @@ class TrialStore:
         """The same places in the other area of their pair."""
         return nodes.start + np.where(nodes.start // self.room % 2, -self.room, self.room)
 
-    def children(self, nodes: Nodes, tests: BestCuts, places: np.ndarray) -> Nodes:
-        """Left and right in turn. Their rows are at `places` only after `move`."""
-        left = tests.cuts.left
-        totals = np.stack([left, nodes.totals - left], axis=1).reshape(-1, left.shape[1])
-        start = np.stack([places, places + self.layout.rows(left.T)], axis=1).ravel()
-        return Nodes(start, totals, nodes.depth.repeat(2) + 1)
-
     def move(self, nodes: Nodes, tests: BestCuts, places: np.ndarray) -> None:
+        """Copy each node's rows to its place, those that go left first."""
         if len(places):
             cuts = tests.cuts
             levels = offsets(cuts.n_levels), cuts.level_code, cuts.level_branch
