@@ -20,7 +20,14 @@ ROUNDS = {"n_estimators": [2]}
 LEAVES = {**ROUNDS, "min_samples_leaf": [1, 1, 3], "max_leaf_nodes": [3, 6]}
 CLASS_CRITERIA = {"criterion": ["gini", "entropy", "gain_ratio"]}
 LOG_LOSSES = ["poisson", "gamma", "tweedie"]
-LOSSES = ["squared_error", "squared_error", "absolute_error", "quantile", "huber", *LOG_LOSSES]
+BOOSTED_LOSSES = [
+    "squared_error",
+    "squared_error",
+    "absolute_error",
+    "quantile",
+    "huber",
+    *LOG_LOSSES,
+]
 LOSSES = {"criterion": [*["squared_error"] * 3, "poisson", "poisson", "absolute_error", "quantile"]}
 
 # Each estimator's tree methods, and the parameters for which a value is always drawn.
@@ -38,7 +45,7 @@ ESTIMATORS = {
     "GradientBoostingClassifier": (BINNED, LEAVES),
     "GradientBoostingRegressor": (
         BINNED,
-        {**LEAVES, "loss": LOSSES, "huber_delta": [0.5, 2.0]},
+        {**LEAVES, "loss": BOOSTED_LOSSES, "huber_delta": [0.5, 2.0]},
     ),
 }
 # Each is drawn now and then, for every estimator that takes it.
