@@ -8,8 +8,8 @@ from typing import Any
 MISSING = (
     "gputree's compiled CPU core is missing, so the CPU runs on NumPy alone. The models are the "
     "same, but training takes 10 to 100 times as long. To get the core, install a C++ compiler "
-    "(g++ 11, clang 16, Visual Studio 2022 or later) and install gputree again with "
-    "pip install --force-reinstall --no-deps --no-cache-dir"
+    "and Python's headers (on Debian or Ubuntu: apt install g++ python3-dev). Then repeat the "
+    "pip command that installed gputree, adding: --force-reinstall --no-deps --no-cache-dir -v"
 )
 
 

@@ -2,6 +2,7 @@
 #pragma once
 #include <algorithm>
 #include <bit>
+#include <cfloat>
 #include <cmath>
 #include <cstdint>
 #include <cstring>
@@ -17,6 +18,9 @@ using uint64 = std::uint64_t;
 using uint32 = std::uint32_t;
 using uint16 = std::uint16_t;
 using uint8 = std::uint8_t;
+
+static_assert(std::endian::native == std::endian::little);
+static_assert(FLT_EVAL_METHOD != 2, "x87 arithmetic would give other bits than the other devices");
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 

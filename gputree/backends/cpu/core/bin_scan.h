@@ -34,6 +34,7 @@ inline void scan_histogram(const int64* histogram, int n_bins, CutFinder& finder
   if (n_stats == 3 && finder.layout().weighted)
     return try_bins(finder, sum_three(cells(0), cells(1), rows, n_bins, finder.codes(),
                                       finder.sums(0), finder.stride()));
+  if (n_stats > 3) Team::checkpoint(n_bins * n_stats);
   int64 any_class[kBins];
   if (!finder.layout().n_amounts()) {
     for_bins(n_bins, [&](int64 code) { any_class[code] = rows[code]; });
@@ -99,6 +100,7 @@ inline void scan_cells(const WeightAndCount word, uint64* __restrict cells, int6
       if (layout.weighted) counts[run] = (k ? counts[run] : 0) + word.count(sum);
     }
   }
+  if (layout.n_classes > 16) Team::checkpoint(n_runs * layout.n_classes);
   try_bins(finder, n_runs);
 }
 

@@ -52,7 +52,9 @@ class Arguments {
   void convert(PyObject* object, int64& out) { out = PyLong_AsLongLong(object); }
   void convert(PyObject* object, uint64& out) { out = PyLong_AsUnsignedLongLong(object); }
   void convert(PyObject* object, double& out) { out = PyFloat_AsDouble(object); }
-  void convert(PyObject* object, Threads& out) { out.count = int(PyLong_AsLong(object)); }
+  void convert(PyObject* object, Threads& out) {
+    out.count = int(std::clamp<long>(PyLong_AsLong(object), 1, Team::kMaxThreads));
+  }
 
   template <typename T>
   void convert(PyObject* object, Array<T>& out) {
@@ -110,7 +112,8 @@ class Arguments {
   }
 
   static bool holds(const Py_buffer& view, const char* codes, int64 size) {
-    return view.itemsize == size && !view.format[1] && std::strchr(codes, view.format[0]);
+    const char* format = view.format + (view.format[0] == '<');  // as in arrays from ctypes
+    return view.itemsize == size && !format[1] && std::strchr(codes, format[0]);
   }
 
   [[noreturn]] static void refuse(const char* reason) {
@@ -155,7 +158,7 @@ class WithoutGil {
     state_ = PyEval_SaveThread();
     Team::is_signalled = [] {
       // A handler may call the core itself, which would disturb this thread's team and scratch.
-      PyEval_RestoreThread(state_);
+      take_gil();
       in_handler = true;
       const bool raised = PyErr_CheckSignals();
       in_handler = false;
@@ -166,12 +169,22 @@ class WithoutGil {
 
   ~WithoutGil() {
     std::uncaught_exceptions() ? Scratch::release() : Scratch::release_if_large();
-    PyEval_RestoreThread(state_);
+    take_gil();
   }
 
   static inline thread_local bool in_handler = false;
 
  private:
+  // An interpreter that is shutting down ends a daemon thread here by unwinding its stack, which
+  // would abort the process. The thread sleeps until the exit instead.
+  static void take_gil() {
+    try {
+      PyEval_RestoreThread(state_);
+    } catch (...) {
+      while (true) std::this_thread::sleep_for(std::chrono::hours(1));
+    }
+  }
+
   static inline thread_local PyThreadState* state_;
 };
 

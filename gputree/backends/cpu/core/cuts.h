@@ -174,7 +174,10 @@ class CutFinder {
     const int n_classes = int(kept_layout_.n_classes);
     if (rules_->layout.n_classes <= 2) return try_prefixes(n_runs, has_missing, n_classes == 2);
     if (n_runs <= kMaxSubsetLevels) return try_subsets(n_runs, has_missing);
-    for (int k = 0; k < n_classes; ++k) try_prefixes(n_runs, has_missing, k);
+    for (int k = 0; k < n_classes; ++k) {
+      try_prefixes(n_runs, has_missing, k);
+      Team::checkpoint(n_runs * n_classes);
+    }
   }
 
   // Finds each level's weight, which levels are rare, and what the search is charged.

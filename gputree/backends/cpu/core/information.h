@@ -62,8 +62,9 @@ class ThresholdScan {
         left += own.cells[run], own.left[n_waiting] = own.running += own.cells[run];
       left_rows += rows[run];
       cut_run[n_waiting] = run, cut_left[n_waiting] = left;
-      n_waiting += rules.fits(left, left_rows, least) &
-                   rules.fits(known_ - left, known_rows - left_rows, least) &
+      const bool left_fits = rules.fits(left, left_rows, least);
+      const bool right_fits = rules.fits(known_ - left, known_rows - left_rows, least);
+      n_waiting += left_fits & right_fits &
                    (gap_start < 0 || code[run + 1] >= gaps.reach[gap_start + code[run]]);
       if (n_waiting < kBatch && run < end - 2) continue;
       double gains[kBatch];

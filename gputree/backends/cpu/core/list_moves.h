@@ -126,6 +126,7 @@ inline int64 offspring(Lists lists, Segments segments, Routing routing, Families
       }
       out.copies.count[row] = n_copies - out.copies.first[row];
     });
+    Team::checkpoint(10 * segments.length[node]);
   }
   return n_copies;
 }

@@ -59,14 +59,16 @@ class FeatureDraw {
 
 // How often each row comes up in draws with replacement.
 inline void bootstrap(Threads threads, In<uint64> keys, int64 n_draws, Array<int64> counts) {
+  constexpr int64 kStretch = 1 << 16;
   const int64 n_rows = counts.shape[1];
   const double unit = double(n_rows) * 0x1p-53;
   threads.over(keys.size, 3 * n_draws + n_rows, [=](int64 first, int64 end) {
     for (int64 tree = first; tree < end; ++tree) {
       int64* own = counts.row(tree);
       std::fill_n(own, n_rows, 0);
-      for (int64 draw = 0; draw < n_draws; ++draw)
-        ++own[int64(double(int64(mix(draw * kGolden + keys[tree]) >> 11)) * unit)];
+      for (int64 draw = 0; draw < n_draws; Team::checkpoint(3 * kStretch))
+        for (const int64 stop = std::min(draw + kStretch, n_draws); draw < stop; ++draw)
+          ++own[int64(double(int64(mix(draw * kGolden + keys[tree]) >> 11)) * unit)];
     }
   });
 }

@@ -37,7 +37,6 @@ class Team {
   }
 
   void run(int n_threads, int64 n_tasks, Task task, void* context) {
-    n_threads = std::min(n_threads, kMaxThreads);
     while (n_workers_ + 1 < n_threads) {
       std::thread([team = self_.lock(), index = n_workers_ + 1] { team->serve(index); }).detach();
       ++n_workers_;
@@ -49,7 +48,7 @@ class Team {
     if (n_asleep_) wake();
     work(0);
     state_ -= kOpen;
-    for (int spins = 0; state_ % kOpen; ++spins) {
+    for (int64 spins = 0; state_ % kOpen; ++spins) {
       relax(spins);
       if (spins > kEagerSpins && !failed_) guarded([] { look_for_signals(); });
     }
@@ -106,7 +105,7 @@ class Team {
     if (is_signalled()) throw Interrupted{};
   }
 
-  static void relax(int spins) {
+  static void relax(int64 spins) {
     if (spins > kEagerSpins) std::this_thread::yield();
 #ifdef __AVX2__
     _mm_pause();
@@ -190,7 +189,7 @@ class Team {
 // How many threads some work may use. Inside a task that is always one.
 struct Threads {
   static constexpr int64 kWorthAThread = 2500;  // nanoseconds
-  int count = 1;
+  int count = 1;                                // at most Team::kMaxThreads
 
   // No more threads than about this much work repays.
   Threads for_work(int64 nanoseconds) const {

@@ -60,6 +60,7 @@ class Lockstep {
     std::vector<int32> column_of(kKinds * n_features, -1);
     made.steps_.reserve(trees.threshold.size);
     for (int32 node = 0; node < trees.threshold.size; ++node) {
+      if (node % 1024 == 0) Team::checkpoint(10 * 1024);
       const int32* links = &trees.links[4 * int64(node)];
       const int32 left = trees.target(links[trees.kLeft]),
                   right = trees.target(links[trees.kRight]);
@@ -207,6 +208,7 @@ void traverse(Threads threads, const Block& block, const PackedTrees& trees, Rec
                          else trees.walk<1, T>(block, tree, first, stops);
                        }
                        record(tree, first, n_rows, stops);
+                       if (n_rows > 1) Team::checkpoint(20 * n_rows);
                      }
                    }
                  });

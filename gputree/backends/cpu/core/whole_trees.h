@@ -23,9 +23,12 @@ struct NodeColumns {
          level_branch, start, gain, bounds, lowest, highest, variance)
 
   void write(const Node& root, const TreeJob& job) {
+    constexpr int64 kStretch = 4096;  // nodes between two checkpoints
     std::vector<const Node*> order{&root};
-    for (size_t i = 0; i < order.size(); ++i)
+    for (size_t i = 0; i < order.size(); ++i) {
       if (order[i]->left) order.insert(order.end(), {order[i]->left, order[i]->right});
+      if (i % kStretch == kStretch - 1) Team::checkpoint(20 * kStretch);
+    }
     n_nodes.push_back(std::ssize(order));
     totals.reserve(order.size() * root.totals.size());
     for (auto* column : {&n_children, &feature, &low, &high, &missing_branch, &n_levels})
@@ -40,6 +43,7 @@ struct NodeColumns {
       missing_branch.push_back(int32(cut.missing_branch)),
           n_levels.push_back(int32(cut.level_code.size()));
       gain.push_back(cut.gain);
+      if (gain.size() % kStretch == 0) Team::checkpoint(50 * kStretch);
       if (job.row_index) start.push_back(node->rows.start);
       if (job.policy.rules.monotone)
         bounds.insert(bounds.end(), {node->bounds.low, node->bounds.high});
