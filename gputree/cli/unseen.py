@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from gputree.cli.examples import Batch
 from gputree.cli.scores import Predicted, Scores, print_scores, scores_of
 from gputree.cli.terminal import counted, tell, working
 from gputree.data.columns import NamedColumns, column_rows, values_of
+from gputree.data.raw import RawTable
 
 N_FOLDS = 5
 FEW_ROWS = 5_000  # under this, one fold is too few to score on
@@ -63,13 +64,26 @@ def _folds(estimator: Any, sample: Batch, n_scored: int, seed: int) -> Iterator[
     order = np.random.default_rng(seed).permutation(np.flatnonzero(weight))
     if estimator.model_.classes is not None:  # every fold gets its share of each class
         order = order[np.argsort(values_of(target)[order], kind="stable")]
+    rows_of = _row_taker(X)
     for fold in range(min(n_scored, len(order))):
         held_out, training = np.sort(order[fold::N_FOLDS]), weight.copy()
         training[held_out] = 0  # unlike cutting the rows out, this keeps every class
         model = clone(estimator).set_params(verbose=False, tree_method=estimator.tree_method_)
-        columns = {name: column_rows(column, held_out) for name, column in X.columns.items()}
-        unseen = NamedColumns(columns), column_rows(target, held_out), weight[held_out]
-        yield model.fit(X, y, training), *unseen
+        unseen = rows_of(held_out), column_rows(target, held_out), weight[held_out]
+        yield model.fit(rows_of(slice(None)), y, training), *unseen
+
+
+def _row_taker(X: NamedColumns) -> Callable[[Any], Any]:
+    """A short, wide table of numbers becomes a matrix, or each fold would pay for every column."""
+    columns = list(X.columns.values())
+    if len(columns) > len(X) and all(
+        type(c) is np.ndarray and c.dtype.kind == "f" for c in columns
+    ):
+        names, matrix = list(X.columns), np.array(columns).T
+        return lambda rows: RawTable(len(matrix[rows]), names, matrix[rows])
+    return lambda rows: NamedColumns(
+        {name: column_rows(column, rows) for name, column in X.columns.items()}
+    )
 
 
 def _beats_baseline(scores: Scores) -> bool:

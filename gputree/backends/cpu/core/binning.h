@@ -27,14 +27,15 @@ struct Edges {
   T pivots[kFan], edges[kBins];
 
   // A float is above an edge exactly when it is above that edge rounded down.
-  explicit Edges(const double* wide) {
-    constexpr T kLargest = std::numeric_limits<T>::max(),
-                kEndless = std::numeric_limits<T>::infinity();
-    for (int i = 0; i < kBins; ++i) {
-      const T near =
-          wide[i] == kInfinity ? kEndless : T(std::clamp<double>(wide[i], -kLargest, kLargest));
+  void narrow(const double* wide) {
+    constexpr T kLargest = std::numeric_limits<T>::max();
+    constexpr T kEndless = std::numeric_limits<T>::infinity();
+    const int n_finite = int(std::lower_bound(wide, wide + kBins, kInfinity) - wide);
+    for (int i = 0; i < n_finite; ++i) {
+      const T near = T(std::clamp<double>(wide[i], -kLargest, kLargest));
       edges[i] = near > wide[i] ? std::nextafter(near, -kEndless) : near;
     }
+    std::fill(edges + n_finite, edges + kBins, kEndless);
     for (int i = 0; i < kFan; ++i) pivots[i] = i < kFan - 1 ? edges[kFan * i + kFan - 1] : kEndless;
   }
 
@@ -52,15 +53,20 @@ struct Edges {
 
 inline void bin(Threads threads, Block block, In<double> all_edges, Array<uint8> by_row,
                 Array<uint8> by_column, int64 first_row) {
-  constexpr int kWord = 4;
+  constexpr int64 kWord = 4, kStretch = 1024;
   const int64 n_tiles = divide_up(block.n_rows, kCachedRows), row_bytes = by_row.shape[1];
   block.with_type([&]<typename T>(T) {
-    std::vector<Edges<T>> edges;
-    edges.reserve(block.n_columns);
-    for (int64 column = 0; column < block.n_columns; ++column)
-      edges.emplace_back(all_edges.row(column));
-    auto code_tile = [&, row_bytes](int64 first, int64 n_rows) {
-      for (int64 word = 0; word < row_bytes; word += kWord) {
+    const std::unique_ptr<Edges<T>[]> edges(new Edges<T>[block.n_columns]);
+    threads.over(block.n_columns, 4 * kBins, [&](int64 first, int64 end) {
+      for (int64 column = first; column < end; ++column)
+        edges[column].narrow(all_edges.row(column));
+    });
+    // A task is a tile of rows, or in a wide table a stretch of its columns.
+    const int64 n_stretches = divide_up(row_bytes, kStretch);
+    auto code_tile = [&, row_bytes](int64 task) {
+      const int64 first = task / n_stretches * kCachedRows, from = task % n_stretches * kStretch;
+      const int64 n_rows = std::min(kCachedRows, block.n_rows - first);
+      for (int64 word = from; word < std::min(from + kStretch, row_bytes); word += kWord) {
         uint8 codes[kWord][kCachedRows] = {};
         for (int64 j = 0; j < kWord && word + j < block.n_columns; ++j) {
           edges[word + j].code(block, first, n_rows, word + j, codes[j]);
@@ -73,10 +79,9 @@ inline void bin(Threads threads, Block block, In<double> all_edges, Array<uint8>
         for (int64 i = 0; i < n_rows; ++i) std::memcpy(out + i * row_bytes, words + i, kWord);
       }
     };
-    threads.over(n_tiles, 2 * kCachedRows * row_bytes, [&](int64 first_tile, int64 end_tile) {
-      for (int64 first = first_tile * kCachedRows; first < end_tile * kCachedRows;
-           first += kCachedRows)
-        code_tile(first, std::min(kCachedRows, block.n_rows - first));
-    });
+    threads.over(n_tiles * n_stretches, 2 * kCachedRows * std::min(row_bytes, kStretch),
+                 [&](int64 first, int64 end) {
+                   for (int64 task = first; task < end; ++task) code_tile(task);
+                 });
   });
 }
