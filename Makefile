@@ -4,13 +4,17 @@ BIN := $(VENV)/bin
 RESULTS := build/bench
 CORE := $(wildcard gputree/backends/cpu/core/* gputree/backends/rules/*)
 
-.PHONY: demo test lint bench gpu-check
+.PHONY: demo test sklearn-tests lint bench gpu-check
 
 demo: $(VENV)/has-core
 	$(BIN)/gputree demo
 
 test: $(VENV)/has-dev
 	$(BIN)/python -m pytest -n auto --maxprocesses 4 --dist worksteal $(ARGS)
+
+# scikit-learn's installed tree and forest tests, on our classes.
+sklearn-tests: $(VENV)/has-dev
+	$(BIN)/python -m tests.compat $(ARGS)
 
 lint: $(VENV)/has-dev
 	$(BIN)/ruff check .

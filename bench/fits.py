@@ -6,6 +6,7 @@ from bench import workloads
 from bench.contest import Contest, Table
 from bench.report import add_scale, make_parser, report
 from bench.trainers import (
+    extra_trees,
     lightgbm,
     lightgbm_tree,
     onedal_forest,
@@ -35,6 +36,7 @@ DEPTH_WISE = {
     lightgbm(100, learning_rate=0.1, num_leaves=64, max_depth=6): 2,
     xgboost(100, eta=0.1, max_depth=6): 2,
 }
+EXTRA = ours("ExtraTrees", n_estimators=20), {extra_trees(n_estimators=20): 3}
 
 CONTESTS = {
     "dense": Contest("dense, depth 12", DENSE, TREE, {LIGHTGBM: 10, xgboost_tree(12): None}),
@@ -62,6 +64,11 @@ CONTESTS = {
         DENSE,
         ours("RandomForest", n_estimators=20, max_depth=16),
         {onedal_forest(n_estimators=20, max_depth=16): 4},
+    ),
+    "extra": Contest("dense, 20 extra trees", Table(DENSE.make, 50_000), *EXTRA),
+    "extra-large": Contest("dense, 20 extra trees", Table(DENSE.make, 500_000), *EXTRA),
+    "extra-regression": Contest(
+        "dense regression, 20 extra trees", Table(REGRESSION.make, 50_000), *EXTRA
     ),
     "regression": Contest("dense regression, depth 12", REGRESSION, TREE, {LIGHTGBM: 4}),
     "heavy-tailed": Contest("heavy-tailed, depth 12", HEAVY_TAILED, TREE, {LIGHTGBM: 3}),

@@ -67,6 +67,10 @@ def scikit_learn(max_depth: int | None) -> Trainer:
     return _estimator("scikit-learn", "sklearn.tree", "DecisionTree", max_depth=max_depth)
 
 
+def extra_trees(**parameters: Any) -> Trainer:
+    return _estimator("scikit-learn", "sklearn.ensemble", "ExtraTrees", n_jobs=-1, **parameters)
+
+
 def onedal_forest(**parameters: Any) -> Trainer:
     return _estimator("oneDAL", "sklearnex.ensemble", "RandomForest", n_jobs=-1, **parameters)
 

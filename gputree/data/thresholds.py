@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-LARGEST = 2.0**1000  # stands for infinity where differences must be finite
-
 LARGEST = np.finfo(np.float64).max
+FAR = 2.0**1000  # stands for infinity where differences must be finite
 
 
 def midpoint(low: np.ndarray, high: np.ndarray) -> np.ndarray:
@@ -27,7 +26,7 @@ class CodeRanges(NamedTuple):
     @classmethod
     def of(cls, lowest: np.ndarray, highest: np.ndarray) -> "CodeRanges":
         """A feature's unused codes may hold anything."""
-        low, high = (np.fmax(np.fmin(end, LARGEST), -LARGEST) for end in (lowest, highest))
+        low, high = (np.fmax(np.fmin(end, FAR), -FAR) for end in (lowest, highest))
         return cls(low + (high - low) / 2, lowest, highest)
 
     def in_gaps(

@@ -57,9 +57,19 @@ class TreeEstimator(BaseEstimator):
     n_classes_: Any
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, *, X_val: Any = None, y_val: Any = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        check_input: bool = True,
+        *,
+        X_val: Any = None,
+        y_val: Any = None,
     ) -> Self:
-        """Train on a table or a Dask collection. `X_val` serves pruning or early stopping."""
+        """Train on a table or a Dask collection. `X_val` serves pruning or early stopping.
+
+        `check_input`, here and in the methods that predict, has no effect: input is always checked.
+        """
         self._check_parameters()
         return self._fit(Batch(X, y, sample_weight), Batch(X_val, y_val))
 
@@ -287,7 +297,7 @@ class TreeEstimator(BaseEstimator):
 class Classifier(ClassifierMixin, TreeEstimator):
     _classifies = True
 
-    def predict(self, X: Any, *, by_name: bool = False) -> Array:
+    def predict(self, X: Any, check_input: bool = True, *, by_name: bool = False) -> Array:
         """Each row's most probable class, or the cheapest under `costs`; the first on a tie.
 
         With `by_name`, here and in the other methods that predict, a frame may hold the columns
@@ -303,7 +313,7 @@ class Classifier(ClassifierMixin, TreeEstimator):
         with labels.device:
             return library_of(labels).asarray(self.classes_)[labels]
 
-    def predict_proba(self, X: Any, *, by_name: bool = False) -> Array:
+    def predict_proba(self, X: Any, check_input: bool = True, *, by_name: bool = False) -> Array:
         """(rows, classes), in the order of `classes_`; for several outputs, a list of those."""
         proportions = self._predict(X, self._fitted().scores, by_name)
         outputs = self.model_.outputs
@@ -332,7 +342,7 @@ class Classifier(ClassifierMixin, TreeEstimator):
 class Regressor(RegressorMixin, TreeEstimator):
     _classifies = False
 
-    def predict(self, X: Any, *, by_name: bool = False) -> Array:
+    def predict(self, X: Any, check_input: bool = True, *, by_name: bool = False) -> Array:
         values = self._predict(X, self._fitted().scores, by_name)
         return values if self.model_.outputs else values[:, 0]
 

@@ -51,9 +51,8 @@ class CartTargets(TreeEstimator):
         )
 
     def _check_target(self, rows: Rows) -> None:
-        if self.monotonic_cst is not None and (rows.outputs or self._aim().quantile is not None):
-            what = "multiple outputs" if rows.outputs else f"criterion={self.criterion!r}"
-            raise ValueError(f"Monotonicity constraints are not supported with {what}")
+        if self.monotonic_cst is not None and rows.outputs:
+            raise ValueError("Monotonicity constraints are not supported with multiple outputs")
         if not rows.outputs:
             return
         given = [name for name in ONE_OUTPUT_ONLY if getattr(self, name, None) is not None]

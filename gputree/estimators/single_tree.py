@@ -21,6 +21,7 @@ from gputree.rows.source import RowSource
 
 EXACT_METHOD = "sprint"  # the faster of the two
 MAX_AUTO_EXACT_CELLS = 2_000_000
+MAX_AUTO_EXACT_RANDOM_CELLS = 40_000  # a random cut gains little from sorted lists
 
 
 class SingleTree(PostPruning, Editing):
@@ -72,7 +73,9 @@ class SingleTree(PostPruning, Editing):
         raise NotImplementedError
 
     def _method(self, n_cells: int) -> str:
-        if self.tree_method == "auto" and n_cells > MAX_AUTO_EXACT_CELLS:
+        draws_cuts = getattr(self, "splitter", None) == "random"
+        most_cells = MAX_AUTO_EXACT_RANDOM_CELLS if draws_cuts else MAX_AUTO_EXACT_CELLS
+        if self.tree_method == "auto" and n_cells > most_cells:
             return "hist"
         return EXACT_METHOD if self.tree_method in ("auto", "exact") else self.tree_method
 

@@ -23,6 +23,7 @@ from gputree.growth.measures import (
     class_summary,
     number_summary,
 )
+from gputree.growth.monotone import held_in_order
 from gputree.growth.splitters.binary import BinarySplitter
 from gputree.model import Schema, Tree
 from gputree.rows.stores.store import RowStore
@@ -146,6 +147,8 @@ def grow_cart(
         grown = grown._replace(chance=measure.chance[grown.nodes])
     if splitter.bounds is None:
         return grown
+    if settings.criterion == Criterion.QUANTILE and settings.monotone is not None:
+        return grown._replace(tree=held_in_order(grown.tree, settings.monotone))
     return grown._replace(tree=_clipped(grown.tree, splitter.bounds[grown.nodes], scales))
 
 

@@ -99,7 +99,7 @@ def test_a_class_of_one_row_and_a_table_of_one_row(command):
 
 
 def test_settings_that_need_every_row_cost_only_the_score(command):
-    write(50, rare)
-    options = "--algorithm forest --n-estimators 1 --set max_samples=50"
+    write(50, lambda a, random: (a == a.max()) * 1.5)  # without that row there is no rate to fit
+    options = "--algorithm forest --n-estimators 1 --set criterion=poisson --set bootstrap=False"
     assert "no score on unseen rows" in train(command, *options.split()).err
-    assert gputree.load("model.json").max_samples == 50
+    assert rows_trained() == 50

@@ -33,7 +33,10 @@ def training_rows(fit, model):
     if model.classes is not None:
         y = np.searchsorted(model.classes, y)
     if getattr(fit.estimator, "class_weight", None) == "balanced":
-        weight = weight * compute_sample_weight("balanced", y)
+        if model.combine == "mean":  # a forest balances weight, and the others rows
+            weight = weight * weight.sum() / len(set(y)) / np.bincount(y, weight)[y]
+        else:
+            weight = weight * compute_sample_weight("balanced", y)
     return X, y, weight
 
 

@@ -2,6 +2,7 @@
 
 from gputree.backends.arrays import Array, Arrays
 from gputree.backends.contract.statistics import NO_CUT, Criterion, ScanRules
+from gputree.backends.generic.quantiles import QuantileGains
 
 SQRT_HALF = 0.7071067811865476
 LN2 = 0.6931471805599453
@@ -121,11 +122,11 @@ def cut_gains(
     baseline: Array,
     monotone: Array | None,
     bounds: Array | None,
-    from_rows: Array = None,
+    from_rows: QuantileGains | None = None,
 ) -> Array:
     """The gain of each cut, or NO_CUT. `baseline` is the parent's, and `bounds` is (2, cuts).
 
-    `from_rows` has the gains (outputs, cuts) of a quantile, which sums do not tell.
+    `from_rows` has the `QuantileGains` of a quantile, which sums do not tell.
     """
     arrays, rules = left.arrays, left.rules
     xp, criterion = arrays.xp, rules.criterion
@@ -146,8 +147,8 @@ def cut_gains(
     elif criterion == Criterion.POISSON:
         gain = added((left.divergence(baseline) + right.divergence(baseline)) * baseline)
         legal = legal & xp.all(xp.minimum(left.sums, right.sums) > 0.0, axis=0)
-    elif criterion == Criterion.QUANTILE:
-        gain = added(from_rows)
+    elif from_rows is not None:
+        gain = added(from_rows.gains)
     elif criterion == Criterion.ERROR:
         gain = (left.merit() + right.merit()) - baseline
         if rules.costs is not None:  # rounding must not make one label on both sides a gain
@@ -163,5 +164,6 @@ def cut_gains(
         gain = gain / float(len(rules.layout.outputs))
 
     if bounds is not None:
-        legal = legal & ((right.output(bounds) - left.output(bounds)) * monotone >= 0.0)
+        rise = right.output(bounds) - left.output(bounds) if from_rows is None else from_rows.rise
+        legal = legal & (rise * monotone >= 0.0)
     return xp.where(legal, xp.maximum(gain, 0.0), NO_CUT)

@@ -41,6 +41,11 @@ class Lowest(NamedTuple):
     quantile: Array
 
 
+class QuantileGains(NamedTuple):
+    gains: Array  # (outputs, cuts): twice the drop in loss
+    rise: Array  # of the last output's quantile, from the left side to the right
+
+
 class QuantileCuts:
     """The runs of a search, which come a row at a time.
 
@@ -65,8 +70,8 @@ class QuantileCuts:
 
     def gains(
         self, order: Array, pair: Array, n_left: Array, missing_left: Array | None = None
-    ) -> Array:
-        """(outputs, cuts): twice the drop in loss when a pair's first `n_left` rows go left.
+    ) -> QuantileGains:
+        """Of the cuts that send a pair's first `n_left` rows left.
 
         `order` lists runs, pair by pair. For a cut with `missing_left` their last comes first.
         """
@@ -88,12 +93,12 @@ class QuantileCuts:
         stops = xp.concat([start + n_left, stop, edges[1:]])
         n, gains = pair.shape[0], []
         for output in range(len(self.values)):
+            lowest = self._lowest(output, rows, starts, stops)
             below, rest = (
-                (part[:n] + part[n : 2 * n]) - xp.take(part[2 * n :], parent)
-                for part in self._lowest(output, rows, starts, stops)[:2]
+                (part[:n] + part[n : 2 * n]) - xp.take(part[2 * n :], parent) for part in lowest[:2]
             )
             gains.append(2.0 * (self.arrays.widen(below) + rest))
-        return xp.stack(gains)
+        return QuantileGains(xp.stack(gains), lowest.quantile[n : 2 * n] - lowest.quantile[:n])
 
     def of_groups(self, order: Array, group: Array, output: int) -> Array:
         """For each run in `order`, the quantile of all runs with its `group`, in any order."""

@@ -88,7 +88,7 @@ class GradientBoosting(Ensemble):
     validation_fraction: float
     warm_start: bool
 
-    def fit(
+    def fit(  # type: ignore[override]
         self,
         X: Any,
         y: Any,

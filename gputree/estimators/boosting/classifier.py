@@ -81,7 +81,7 @@ class GradientBoostingClassifier(Classifier, GradientBoosting):
     ) -> None:
         self._keep_parameters(locals())
 
-    def predict(self, X: Any, *, offset: Any = None, by_name: bool = False) -> Array:
+    def predict(self, X: Any, *, offset: Any = None, by_name: bool = False) -> Array:  # type: ignore[override]
         """The most probable class. Here and below, `offset` is added to the rows' scores."""
         return Classifier.predict(self._shifted(X, offset), X, by_name=by_name)
 
@@ -90,7 +90,7 @@ class GradientBoostingClassifier(Classifier, GradientBoosting):
         scores = self._predict(X, self._shifted(X, offset)._fitted().scores, by_name)
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
-    def predict_proba(self, X: Any, *, offset: Any = None, by_name: bool = False) -> Array:
+    def predict_proba(self, X: Any, *, offset: Any = None, by_name: bool = False) -> Array:  # type: ignore[override]
         """(rows, classes), in the order of `classes_`."""
         predictor = self._shifted(X, offset)._fitted()
 

@@ -83,7 +83,7 @@ class GradientBoostingRegressor(Regressor, GradientBoosting):
     ) -> None:
         self._keep_parameters(locals())
 
-    def predict(self, X: Any, *, offset: Any = None, by_name: bool = False) -> Array:
+    def predict(self, X: Any, *, offset: Any = None, by_name: bool = False) -> Array:  # type: ignore[override]
         """`offset` is added to the rows' scores: under a log link, before the exponential."""
         predictor = self._shifted(X, offset)._fitted()
         if predictor.model.link is None:
