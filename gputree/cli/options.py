@@ -128,7 +128,7 @@ class Recipe:
         Option(
             "--criterion",
             "--loss",
-            help="gini, entropy or gain_ratio; squared_error, poisson or absolute_error; "
+            help="gini, entropy, gain_ratio or error; squared_error, poisson or absolute_error; "
             "for boosting also gamma, tweedie or huber.",
         ),
     ] = None
@@ -138,6 +138,12 @@ class Recipe:
     tree_method: Annotated[str | None, Option(help="hist, approx, exact, sliq or sprint.")] = None
     max_depth: Annotated[int | None, Option(help="The most tests above a leaf.", min=1)] = None
     max_leaf_nodes: Annotated[int | None, Option(help="The most leaves of a tree.", min=2)] = None
+    search: Annotated[
+        str | None, Option(help="greedy, or lookahead for a better small tree in more time.")
+    ] = None
+    search_width: Annotated[
+        int | None, Option(help="The columns that lookahead tries at each node.", min=1)
+    ] = None
     min_samples_leaf: Annotated[
         Any,
         Option(

@@ -18,7 +18,7 @@ _ESTIMATORS = {  # the classifier and the regressor
 }
 _FLAGS = (
     "pruning", "criterion", "tree_method", "max_depth", "max_leaf_nodes", "min_samples_leaf",
-    "n_estimators", "learning_rate", "costs", "thresholds",
+    "n_estimators", "learning_rate", "costs", "thresholds", "search", "search_width",
 )  # fmt: skip
 _COLUMN_FLAGS = {"monotonic_cst": "monotonic", "forced_splits": "forced_split"}
 _NAMED_CHOICES = ("criterion", "tree_method", "thresholds", "loss", "search", "class_weight")
@@ -40,6 +40,8 @@ def check_recipe(recipe: Recipe, in_parts: bool) -> None:
         )
     if in_parts:
         estimator = estimators[0].set_params(tree_method=(recipe.tree_method or "auto").lower())
+        if search := _parameters(recipe).get("search"):
+            estimator.set_params(search=search)
         if reason := estimator._why_not_in_parts():
             raise ValueError(reason)
 
