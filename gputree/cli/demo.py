@@ -54,6 +54,7 @@ def run(n_rows: int, device: str) -> None:
     X_test, y_test = loan_applicants(_TEST_ROWS)
     on_numpy = n_rows <= _NOT_WORTH_COMPILING and not device.startswith("cuda")
     model = DecisionTreeClassifier(
+        thresholds="round",
         min_samples_leaf=max(n_rows // 200, 1),
         pruning="reduced_error",
         tree_method="hist",

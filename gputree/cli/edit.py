@@ -12,6 +12,7 @@ from gputree.cli.options import Machine
 from gputree.cli.show import print_outline
 from gputree.cli.terminal import counted, print_table, printable
 from gputree.data.columns import NamedColumns
+from gputree.export.facts import positive_class
 from gputree.export.wording import Wording, summary
 
 _WIDEST_CONDITION = 300
@@ -45,15 +46,14 @@ def splits(model: Path, rows: LabelledFile, node: int) -> None:
     if not found:
         print(f"No column has a test that divides the rows of node {node} within the limits")
         return
-    words = Wording(estimator, None)
-    kind = words.facts.kind
-    figure = "top share" if kind == "classes" else words.statistic
+    event = positive_class(estimator.model_)
+    words = Wording(estimator, None, positive=None if event is None else estimator.classes_[event])
+    kind, figure = words.facts.kind, words.statistic
     table = [["gain", "left rows", figure, "right rows", figure, "goes left"]]
     for each in found:
         cells = [f"{each['gain']:.4g}"]
         for side in ("left", "right"):
-            key = next(key for key in each if key.startswith(side) and key != f"{side}_rows")
-            cells += [f"{each[f'{side}_rows']:,}", words.figure(each[key])]
+            cells += [f"{each[f'{side}_rows']:,}", words.figure(each[f"{side}_{kind}"])]
         text = each["condition"]
         table.append([*cells, text[:_WIDEST_CONDITION] + "…" * (len(text) > _WIDEST_CONDITION)])
     tree = words.tree

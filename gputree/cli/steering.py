@@ -2,10 +2,11 @@
 
 import csv
 import re
+from collections.abc import Iterable
 from typing import Any
 
 from gputree.cli.examples import Examples
-from gputree.cli.files.source import cleaned
+from gputree.cli.files.source import cleaned, folded
 from gputree.cli.options import Recipe
 from gputree.cli.terminal import print_table, tell
 from gputree.export.facts import amount, class_position
@@ -63,7 +64,13 @@ def _forced_split(examples: Examples, setting: str) -> tuple[str, Any]:
             f"--forced-split says what goes left, as COLUMN<=VALUE or COLUMN=A,B, not {setting!r}"
         )
     levels = next(csv.reader([value], skipinitialspace=True)) or [""]
-    return path, (column, [cleaned(level) or None for level in levels])
+    known = examples.table.counts(examples.table.names.index(column), "true")
+    return path, (column, [_as_in_file(cleaned(level), known) or None for level in levels])
+
+
+def _as_in_file(level: str, known: Iterable[Any]) -> str:
+    alike = [str(own) for own in known if own is not None and folded(str(own)) == folded(level)]
+    return alike[0] if len(alike) == 1 else level
 
 
 def _feature(examples: Examples, name: str, flag: str) -> str:

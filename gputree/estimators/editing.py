@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from gputree.backends.arrays import HOST
+from gputree.backends.contract.statistics import Criterion
 from gputree.backends.generic.kernels import GenericKernels
 from gputree.backends.select import Work
 from gputree.data.dataset import Dataset, Outcomes
@@ -17,7 +18,8 @@ from gputree.data.raw import check_columns, read_table
 from gputree.estimators.base import TreeEstimator
 from gputree.estimators.lazy import in_memory
 from gputree.estimators.parameters import is_whole
-from gputree.estimators.settings import CRITERIA, monotone_directions
+from gputree.estimators.settings import LevelSettings, tree_settings
+from gputree.growth.cart import TreeSettings
 from gputree.growth.forced import node_at
 from gputree.growth.refit import refitted
 from gputree.model import Model, Tree
@@ -43,10 +45,10 @@ class Editing(TreeEstimator):
         """
         self._check_parameters()
         with self._rows_for(X, y, sample_weight) as (rows, model):
-            constraints = getattr(self, "monotonic_cst", None)
-            monotone = monotone_directions(constraints, model.schema, model.classes)
-            criterion = CRITERIA[getattr(self, "criterion", "entropy")]
-            tree = refitted(model.trees[0], rows, criterion, monotone)
+            settings = TreeSettings(Criterion.ENTROPY)  # ID3's and C4.5's
+            if hasattr(self, "criterion"):
+                settings = tree_settings(self, rows, LevelSettings())
+            tree = refitted(model.trees[0], rows, settings)
         return self._with_model(replace(model, trees=(tree,), costs=self._costs(model.classes)))
 
     def _with_model(self, model: Model) -> Self:

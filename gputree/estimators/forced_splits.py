@@ -124,7 +124,7 @@ def _last_level(column: Column, levels: Collection[Any]) -> float:
         codes = {_code(column, level) for level in levels}
         if codes == set(range(len(codes))):
             return len(codes) - 0.5
-    elif column.kind == "boolean" and list(levels) == [False]:
+    elif column.kind == "boolean" and [str(level).lower() for level in levels] == ["false"]:
         return 0.5
     raise ValueError(
         f"{column.name!r} is {column.kind}, so its lowest values go left: give the column alone, "

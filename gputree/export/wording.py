@@ -196,7 +196,8 @@ class Wording(Phrases):
 
     @cached_property
     def _usual_label(self) -> int:
-        return int(np.bincount(self.labels[self.tree.is_leaf]).argmax())
+        leaves = self.tree.is_leaf
+        return int(np.bincount(self.labels[leaves], self.facts.rows[leaves]).argmax())
 
     def _costs_note(self, regret: np.ndarray) -> str:
         note = "A prediction is the class of least expected cost"

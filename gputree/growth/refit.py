@@ -5,28 +5,29 @@ from dataclasses import replace
 import numpy as np
 
 from gputree.backends.arrays import HOST
-from gputree.backends.contract.statistics import Aim, Criterion
+from gputree.backends.contract.statistics import Aim
 from gputree.backends.generic.blend import blends
 from gputree.backends.generic.quantiles import weighted_quantiles
 from gputree.backends.generic.spread import half_deviance, pinball
 from gputree.data.placement import to_host
+from gputree.growth.cart import TreeSettings
 from gputree.growth.finish import Summary
 from gputree.growth.measures import class_summary, number_summary
 from gputree.model import BLEND, STOP, Tree
 from gputree.rows.source import TableSource
 
 
-def refitted(
-    tree: Tree, rows: TableSource, criterion: Criterion, monotone: np.ndarray | None
-) -> Tree:
+def refitted(tree: Tree, rows: TableSource, settings: TreeSettings) -> Tree:
     """A node that no row reaches has no weight, and the value of the nearest one above it."""
     layout, totals = rows.scales.layout, tree.subtree_sums(rows.tallies(tree))
-    filled = layout.weight(totals.T) > 0
+    monotone, filled = settings.monotone, layout.weight(totals.T) > 0
     source = np.arange(tree.n_nodes)
     for layer in tree.layers[1:]:
         source[layer] = np.where(filled[layer], source[layer], source[tree.parent[layer]])
     if layout.n_classes:
-        value, weight, impurity = class_summary(totals[source], rows.scales, criterion)
+        value, weight, impurity = class_summary(
+            totals[source], rows.scales, settings.criterion, settings.costs
+        )
     else:
         summary = _amounts(tree, rows, totals, monotone is not None)
         value, weight, impurity = (field[source] for field in summary)

@@ -22,7 +22,7 @@ def tree_of(path="model.json"):
 
 
 def test_the_flags_take_what_python_takes(command, rows):
-    forced = "--forced-split", "AGE <= 40", "--forced-split", "1:plan=pro,team"
+    forced = "--forced-split", "AGE <= 40", "--forced-split", "1:plan=Pro,team"
     said = command(
         *(*TRAIN, *forced, "--forced-split", "0: Income", "--costs", "0,1;4,0"),
         *("--min-samples-leaf", "5%", "--criterion", "Entropy", "--algorithm", "CART"),
@@ -79,6 +79,12 @@ def test_monotonic_is_about_the_positive_class(command, rows, positive):
 )
 def test_mistakes_are_named(command, loans, flags, words):
     assert words in command(*TRAIN, *flags, fails=True).err
+
+
+def test_splits_among_three_classes_give_the_rate_of_the_rarest(command, loans):
+    command("train", "loans.csv", "--target", "plan", "--out", "model.json")
+    rarest = pd.Series(loans["plan"]).value_counts().idxmin()
+    assert command("splits", "model.json", "loans.csv").out.startswith(f"Rate of plan = {rarest},")
 
 
 def test_splits_collapse_and_refit(command, refusal, rows):
