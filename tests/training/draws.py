@@ -79,6 +79,7 @@ OPTIONS = {
     "search_width": [1, 3],
     "subsample": [0.5],
     "subtree_raising": [False],
+    "thresholds": ["round"],
     "tweedie_variance_power": [1.2],
 }
 OPTION_RATE = 0.15
