@@ -30,4 +30,4 @@ def test_what_cannot_search_says_so(refusal, loans):
         (("--algorithm", "forest"), "--search does not apply"),
         (("--pruning", "none"), "is for small trees"),
     ):
-        assert words in refusal(*TRAIN, *flags)
+        assert words in refusal(*TRAIN, "--ignore", "id", *flags)

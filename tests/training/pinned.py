@@ -88,6 +88,8 @@ def cases():
         ("decrease", "four", {"min_impurity_decrease": 0.01}),
         ("alpha", "four", {"ccp_alpha": 0.02}),
         ("auto", "four", {"pruning": "auto", "weights": "real"}),
+        ("error", "four", {"criterion": "error"}),
+        ("lookahead", "two", {"search": "lookahead", "search_width": 4, "max_depth": 3}),
         ("reduced-error", "four", {"pruning": "reduced_error"}),
         ("pessimistic", "four", {"pruning": "pessimistic"}),
         ("mdl", "two", {"pruning": "mdl"}),
