@@ -79,7 +79,8 @@ class _Rows:
     def verdict(self, row: int) -> str:
         words = self.words
         if not words.classes:
-            return f"The model predicts {amount(self.predicted[row])} for {words.target}."
+            what = f"the {words.subject}" if words.model.exposure or words.model.quantile else ""
+            return f"The model predicts {amount(self.predicted[row])} for {what or words.target}."
         why = ", the class of least expected cost" * (words.model.costs is not None)
         return (
             f"The model predicts {words.target} = {words.classes[self.label[row]]}{why}. It gives "

@@ -32,7 +32,8 @@ def page(estimator: Any, samples: dict[str, Scored], positive: Any, title: str |
     segments = Segments(estimator, rows, MAX_LEVELS)
     tables = list(map(segments.describe, rows))
     rankings = [Ranking(each.score, each.outcome, each.weight) for each in rows]
-    title = title or (f"Rate of {words.event}" if words.classes else words.title)
+    subject = f"rate of {words.event}" if words.classes else words.subject
+    title = title or subject[0].upper() + subject[1:]
     body = [
         element("h1", title),
         aside(f"{summary(estimator)}. Report by gputree {__version__}."),
