@@ -165,7 +165,7 @@ def test_bad_data_is_named(arguments, message):
     "parameter",
     [
         {"criterion": "absolute_error"},
-        {"splitter": "random"},
+        {"splitter": "worst"},
         {"max_depth": 0},
         {"max_depth": 2.5},
         {"min_samples_split": 1},
