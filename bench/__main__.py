@@ -18,6 +18,7 @@ BENCHMARKS = {
     "quality": "default trees, boosting and forests on real tables, beside the peers",
     "pruning": "leaves and accuracy under each pruning method",
     "gpu": "whole fits and prediction on a GPU, beside XGBoost",
+    "traffic": "launches, copies and waits for each tree on a GPU, counted without one",
     "crossover": "CPU against GPU over table sizes",
     "chart": "draw the speed-ups in JSON results",
 }

@@ -151,7 +151,7 @@ def _partition(part: BinnedPart, nodes: np.ndarray, routing: Routing, first_chil
 
 
 def _spread(part: BinnedPart, nodes: np.ndarray, centre: np.ndarray, scale: np.ndarray) -> Spread:
-    return part.index.spread(nodes, centre, scale)
+    return part.index.spread(nodes, centre, scale).fetched()
 
 
 def _histograms(part: BinnedPart, nodes: np.ndarray) -> np.ndarray:

@@ -135,7 +135,7 @@ def grow_cart(
         if layout.classifies
         else NUMBER_MEASURES[settings.criterion](store, scales, settings.monotone is not None)
     )
-    noise = measure.noise if rules.level_charge else None
+    noise = measure.noise if rules.level_charge and rules.categorical.any() else None
     splitter = splitter_kind(
         store, schema, rules, n_tried=policy.n_tried, seed=seed, noise=noise, ranges=ranges
     )

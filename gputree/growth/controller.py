@@ -9,7 +9,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from gputree.backends.contract.nodes import BestCuts
-from gputree.backends.contract.statistics import Layout
+from gputree.backends.contract.statistics import NO_CUT, Layout
 from gputree.backends.contract.trees import Limits
 from gputree.growth.finish import CodedTree, Summary
 from gputree.growth.forced import ForcedSplits, with_forced_tests
@@ -128,7 +128,8 @@ class Controller:
         allowed &= self.layout.weight(totals) >= limits.min_weight
         if limits.max_depth is not None:
             allowed &= self.table.depth[nodes] < limits.max_depth
-        allowed &= ~self.measure.is_pure(self.table, nodes)
+        if not self.measure.awaits:
+            allowed &= ~self.measure.is_pure(self.table, nodes)
         return allowed if self.forced is None else allowed | self.forced.among(self.table, nodes)
 
     def _score(self, nodes: np.ndarray) -> np.ndarray:
@@ -136,7 +137,14 @@ class Controller:
         self.store.open(nodes)
         if not len(nodes):
             return nodes
+        # Searching a few pure nodes costs less than a wait of its own to learn which they are.
+        may_be_pure = self.measure.awaits
         best = self.splitter.choose(self.table, nodes)
+        if may_be_pure:
+            pure = self.measure.is_pure(self.table, nodes)
+            if self.forced is not None:
+                pure &= ~self.forced.among(self.table, nodes)
+            best = best._replace(gain=np.where(pure, NO_CUT, best.gain))
         if self.forced is not None:
             best = self.forced.overrule(self.table, nodes, best)
         self.table.record(nodes, best)

@@ -1,5 +1,6 @@
 """From a node's integer statistics to its purity, prediction, weight and impurity."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -24,6 +25,7 @@ LARGEST = 2.0**200  # stands in for a variance that overflowed
 
 class Measure(Protocol):
     needs_rows: bool  # whether the store must hold the rows even of nodes that stay leaves
+    awaits: bool  # whether `is_pure` would have to wait for the device
 
     def observe(self, table: NodeTable, nodes: np.ndarray) -> None:
         """Learn what the statistics of some new nodes do not tell."""
@@ -44,6 +46,7 @@ class ClassMeasure:
     criterion: Criterion
     purity_threshold: float = 1.0
     needs_rows: bool = False
+    awaits = False
     costs: np.ndarray | None = None
 
     def observe(self, table: NodeTable, nodes: np.ndarray) -> None:
@@ -97,39 +100,64 @@ class NumberMeasure:
         half = np.array([scales.span]) / 2
         self._lowest, self._highest = scales.centre - half, scales.centre + half
         self._variance = np.zeros_like(half)
+        self._awaited: list[Callable[[], None]] = []
+
+    @property
+    def awaits(self) -> bool:
+        return bool(self._awaited)
 
     def observe(self, table: NodeTable, nodes: np.ndarray) -> None:
         self._lowest, self._highest, self._variance = (
             with_room(array, table.size) for array in (self._lowest, self._highest, self._variance)
         )
-        outer_span = self._measure(table, nodes, table.parent[nodes])
-        span = self._highest[nodes] - self._lowest[nodes]
-        narrow = nodes[output_mean((span > 0) & (span < NARROW * outer_span)) > 0]
-        if len(narrow):
-            self._measure(table, narrow, narrow)
+        self._measure(table, nodes, table.parent[nodes])
 
     def is_pure(self, table: NodeTable, nodes: np.ndarray) -> np.ndarray:
+        self._receive()
         return output_mean(self._lowest[nodes] == self._highest[nodes]) == 1
 
     def summarise(self, table: NodeTable, nodes: np.ndarray) -> Summary:
-        spread = self._lowest[nodes], self._highest[nodes], self._variance[nodes]
+        variance = self._final_variance(nodes)
+        spread = self._lowest[nodes], self._highest[nodes], variance
         return number_summary(table.totals[nodes], self.scales, *spread, self.monotone)
 
     def noise(self, table: NodeTable, nodes: np.ndarray) -> np.ndarray:
-        return np.minimum(self.scales.to_gain(output_mean(self._variance[nodes])), LARGEST)
+        return np.minimum(self.scales.to_gain(output_mean(self._final_variance(nodes))), LARGEST)
 
-    def _measure(self, table: NodeTable, nodes: np.ndarray, outer: np.ndarray) -> np.ndarray:
-        """Measure at the scale that the range of the `outer` nodes allows, and return its span."""
+    def _receive(self) -> None:
+        """Every range is known after this. A narrow node's second variance comes next time."""
+        awaited, self._awaited = self._awaited, []
+        for keep in awaited:
+            keep()
+
+    def _final_variance(self, nodes: np.ndarray) -> np.ndarray:
+        while self._awaited:
+            self._receive()
+        return self._variance[nodes]
+
+    def _measure(self, table: NodeTable, nodes: np.ndarray, outer: np.ndarray) -> None:
+        """Measure at the scale that the range of the `outer` nodes allows."""
         span, weight = self._highest[outer] - self._lowest[outer], self._weight(table.totals[nodes])
         bits = (SUM_BITS - np.frexp(weight)[1]) // 2 - np.frexp(span)[1]
         scale = np.ldexp(1.0, np.minimum(bits, MAX_EXPONENT))
         mean = _mean(table.totals[nodes], self.scales)
         centre = np.minimum(np.maximum(mean, self._lowest[outer]), self._highest[outer])
-        spread = self.store.spread(nodes, centre, scale)
-        self._lowest[nodes], self._highest[nodes] = spread.lowest, spread.highest
-        self._variance[nodes] = spread.squares / weight / scale / scale
-        self._note(table, nodes, spread, centre, scale)
-        return span
+        asked = self.store.spread(nodes, centre, scale)
+
+        def keep() -> None:
+            spread = asked.fetched()
+            self._lowest[nodes], self._highest[nodes] = spread.lowest, spread.highest
+            self._variance[nodes] = spread.squares / weight / scale / scale
+            self._note(table, nodes, spread, centre, scale)
+            own = spread.highest - spread.lowest
+            narrow = nodes[output_mean((own > 0) & (own < NARROW * span)) > 0]
+            if len(narrow):
+                self._measure(table, narrow, narrow)
+
+        if asked.fetch is None:
+            keep()
+        else:
+            self._awaited.append(keep)
 
     def _note(
         self,

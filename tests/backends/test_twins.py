@@ -184,7 +184,7 @@ def test_spread(kernels, weighted):
     centre, scale = rng.normal(size=table.n_nodes), 2.0 ** rng.integers(0, 9, table.n_nodes)
     put, targets = kernels.arrays.put, cases.targets_on(kernels.arrays, table.targets)
     assert_same_fields(
-        kernels.spread(put(table.rows), table.segments, put(y), targets, centre, scale),
+        kernels.spread(put(table.rows), table.segments, put(y), targets, centre, scale).fetched(),
         ORACLE.spread(table.rows, table.segments, y, table.targets, centre, scale),
     )
 

@@ -8,9 +8,7 @@ from gputree.backends.cuda.kernels import CudaKernels
 from tests.support.kernel_sets import make_arrays
 
 N_FEATURES, DEPTH = 4, 3
-LAUNCHES_PER_LEVEL = 9
-UPLOADS_PER_LEVEL = 5
-ROUND_TRIPS_PER_LEVEL = 2  # the winning cuts, and the spread of a numeric target
+LAUNCHES_PER_LEVEL = UPLOADS_PER_LEVEL = 4  # partition, histograms, search, and a number's spread
 BYTES_PER_NODE = 512
 
 
@@ -36,7 +34,8 @@ def test_each_level_costs_a_few_small_transfers(traffic_of, n_rows):
     (stump, _), (deep, n_nodes) = traffic_of(n_rows, 1), traffic_of(n_rows, 1 + DEPTH)
     assert 0 < deep.launches - stump.launches <= DEPTH * LAUNCHES_PER_LEVEL
     assert 0 < deep.puts - stump.puts <= DEPTH * UPLOADS_PER_LEVEL
-    assert 0 < deep.gets - stump.gets <= DEPTH * ROUND_TRIPS_PER_LEVEL
+    assert deep.waits - stump.waits == DEPTH
+    assert deep.gets - stump.gets <= 2 * DEPTH
     assert deep.bytes_to_device - stump.bytes_to_device <= n_nodes * BYTES_PER_NODE
     assert deep.bytes_to_host - stump.bytes_to_host <= n_nodes * BYTES_PER_NODE
 
@@ -66,3 +65,38 @@ def test_a_level_of_a_classifier_waits_for_the_device_once(use_kernels, method):
         return kernels.arrays.traffic.gets
 
     assert waits(1 + DEPTH) - waits(1) == DEPTH
+
+
+def test_a_batch_of_boosting_takes_three_launches_and_one_wait(use_kernels):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(5000, 3))
+    y = X.sum(axis=1) + rng.normal(size=5000) > 0
+
+    def traffic(n_rounds):
+        model = gputree.GradientBoostingClassifier(
+            n_estimators=n_rounds, max_leaf_nodes=12, min_samples_leaf=200
+        )
+        with use_kernels(CudaKernels(make_arrays("emulated"))) as kernels:
+            model.fit(X, y)
+        seen = kernels.arrays.traffic
+        return np.array([seen.kernels["partition"], seen.launches, seen.waits])
+
+    n_batches, launches, waits = traffic(2) - traffic(1)
+    assert launches <= 3 * n_batches + 3 + 2  # gradients, totals, scores; the root's search
+    assert 0 < waits <= n_batches + 2
+
+
+@pytest.mark.parametrize("limit", [{"max_depth": 5}, {"max_leaf_nodes": 9}])
+@pytest.mark.parametrize("categorical", [None, [1]])
+def test_late_spreads_give_the_same_tree_with_pure_and_narrow_nodes(
+    use_kernels, limit, categorical
+):
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.normal(size=300), rng.integers(0, 6, 300)])
+    y = np.select([X[:, 0] > 1, X[:, 0] > 0], [1e9, 1e4 + X[:, 1]], rng.normal(size=300) * 1e-3)
+    model = gputree.DecisionTreeRegressor(
+        tree_method="hist", categorical_features=categorical, category_penalty=1.0, **limit
+    )
+    expected = model.fit(X, y).model_
+    with use_kernels(CudaKernels(make_arrays("emulated"))):
+        assert model.fit(X, y).model_.same_as(expected)

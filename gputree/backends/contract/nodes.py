@@ -1,6 +1,6 @@
 """A batch of nodes: where its rows lie, the search for its cuts, and the routing of its rows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -153,3 +153,8 @@ class Spread(NamedTuple):
     # times the centre, and for a quantile the pinball loss times the node's range.
     loss: Any = None
     quantiles: Any = None  # (3, nodes): a little below the quantile, at it, and a little above
+    # If set, the other fields are empty: the device is still at work, and this waits for it.
+    fetch: Callable[[], "Spread"] | None = None
+
+    def fetched(self) -> "Spread":
+        return self if self.fetch is None else self.fetch()

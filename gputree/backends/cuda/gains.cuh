@@ -45,7 +45,8 @@ struct Judge {
   }
 
  private:
-  __device__ Gains<double> gains() const { return {rules, bounds}; }
+  // As far as the `support` in kernels.py goes.
+  __device__ Gains<double, kGradient> gains() const { return {rules, bounds}; }
   __device__ double output(const Side& side) const { return gains().output(side.sums()); }
 
   __device__ bool large_enough(const Side& side) const {

@@ -1,4 +1,5 @@
 // Histograms in the pool, which is int64 (slots, features, statistics, kBins).
+#include "across_blocks.cuh"
 #include "atomics.cuh"
 #include "bins.cuh"
 #include "block.cuh"
@@ -44,14 +45,18 @@ struct SharedHistogram {
   }
 
   // Neighbouring threads take 4 codes, which fill a 32-byte sector, and then the next feature.
-  __device__ void add_to(int64* histograms, int n_real_features) const {
+  // `parent` loses what `histograms` gains, unless it is null.
+  __device__ void add_to(int64* histograms, int64* parent, int n_real_features) const {
     const int feature = threadIdx.x / 4 % n_features;
     if (feature >= n_real_features) return;
     const int first_code = threadIdx.x / (4 * n_features) * 4 + threadIdx.x % 4;
     for (int stat = 0; stat < layout.n_stats(); ++stat)
       for (int code = first_code; code < kBins; code += blockDim.x / n_features)
-        if (const int64 amount = sum(feature, stat, code))
-          global_add(histograms + (feature * layout.n_stats() + stat) * kBins + code, amount);
+        if (const int64 amount = sum(feature, stat, code)) {
+          const int cell = (feature * layout.n_stats() + stat) * kBins + code;
+          global_add(histograms + cell, amount);
+          if (parent) global_add(parent + cell, -amount);
+        }
   }
 };
 
@@ -86,36 +91,57 @@ __device__ inline void add_rows(const SharedHistogram& histogram, const int* row
   }
 }
 
-// A block takes one tile of rows, and every gridDim.y-th group of features.
+// Where the histograms of the segments go.
+struct Fill {
+  const int64 *slots, *subtract_from;
+  uint64* cleared;  // (segments, groups of features), for `begin_once`
+  int64* pool;
+};
+
+// A block takes one tile of rows, and every gridDim.y-th group of features. The first block at a
+// group clears it in the slot, so even an empty segment needs a tile.
 // `group_words` is a power of two, and at most blockDim.x / 16.
 #define SHARED_HISTOGRAM_KERNEL(name, kHasClasses, kWeighted)                                      \
-  extern "C" __global__ void __launch_bounds__(1024) name(                                         \
-      const TiledSegment* segments, const int64* slots, int64 n_segments, int64 tile_rows,         \
-      const int* rows, const void* by_row, int64 n_features, TARGET_PARAMETERS, int64* pool,       \
-      int64 group_words) {                                                                         \
+  extern "C" __global__ void __launch_bounds__(1024)                                               \
+      name(const TiledSegment* segments, const int64* slots, int64 n_segments, int64 tile_rows,    \
+           const int* rows, const void* by_row, int64 n_features, TARGET_PARAMETERS, int64* pool,  \
+           int64 group_words, const int64* subtract_from, uint64* cleared) {                       \
     const Targets targets{{kHasClasses ? max(int(n_classes), 1) : 0, kWeighted}, labels, amounts}; \
     const Tile tile = block_tile(segments, n_segments, tile_rows);                                 \
     add_tile<!kHasClasses + kWeighted>(                                                            \
         rows + tile.start, tile.length, static_cast<const unsigned*>(by_row), n_features,          \
-        group_words, targets,                                                                      \
-        pool + slots[tile.segment] * n_features * targets.layout.n_stats() * kBins);               \
+        group_words, targets, {slots, subtract_from, cleared, pool}, tile.segment);                \
   }
 
 template <int kAmounts>
 __device__ inline void add_tile(const int* rows, int n_rows, const unsigned* by_row, int n_features,
-                                int group_words, const Targets& targets, int64* histograms) {
+                                int group_words, const Targets& targets, const Fill& fill,
+                                int segment) {
   extern __shared__ unsigned counters[];
   const SharedHistogram histogram{counters, targets.layout, group_words * kFeaturesPerWord};
   const int row_words = (n_features + kFeaturesPerWord - 1) / kFeaturesPerWord;
-  for (int group = blockIdx.y; group * group_words < row_words; group += gridDim.y) {
+  const int n_groups = (row_words + group_words - 1) / group_words;
+  const int feature_cells = targets.layout.n_stats() * kBins;
+  for (int group = blockIdx.y; group < n_groups; group += gridDim.y) {
+    const int first = group * histogram.n_features;
+    const int n_real_features = min(n_features - first, histogram.n_features);
+    auto group_in = [&](int64 slot) {
+      return fill.pool + (slot * n_features + first) * feature_cells;
+    };
+    uint64* cleared = fill.cleared + int64(segment) * n_groups + group;
+    begin_once(cleared, [&] {
+      int64* cells = group_in(fill.slots[segment]);
+      for (int i = threadIdx.x; i < n_real_features * feature_cells; i += blockDim.x) cells[i] = 0;
+    });
     histogram.clear();
     __syncthreads();
     const int word = group * group_words + threadIdx.x % group_words;
     if (word < row_words)
       add_rows<kAmounts>(histogram, rows, n_rows, by_row + word, row_words, group_words, targets);
-    __syncthreads();
-    const int64 first = group * histogram.n_features;
-    histogram.add_to(histograms + first * targets.layout.n_stats() * kBins, n_features - first);
+    await_done(cleared);
+    const int64 parent = fill.subtract_from[segment];
+    histogram.add_to(group_in(fill.slots[segment]), parent == kNoSlot ? nullptr : group_in(parent),
+                     n_real_features);
     __syncthreads();
   }
 }
@@ -143,7 +169,7 @@ extern "C" __global__ void add_many_classes(const TiledSegment* segments, const 
   }
 }
 
-// In these two, gridDim.y blocks share the slot of segment blockIdx.x.
+// Before and after that kernel. gridDim.y blocks share the slot of segment blockIdx.x.
 extern "C" __global__ void clear_slots(const int64* slots, int64* pool, int64 slot_cells) {
   int64* cells = pool + slots[blockIdx.x] * slot_cells;
   for (int64 i = blockIdx.y * blockDim.x + threadIdx.x; i < slot_cells; i += gridDim.y * blockDim.x)

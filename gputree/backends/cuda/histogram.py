@@ -1,6 +1,7 @@
 """Launches bin.cu and histogram.cu."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -57,43 +58,51 @@ def build_histograms(
 ) -> None:
     if not len(slots):
         return
-    layout, n_features = data.targets.layout, data.binned.n_features
-    row_bytes = data.binned.by_row.shape[1]
-    row_words, n_rows = row_bytes // FEATURES_PER_WORD, int(segments.length.sum())
-    if group_words := words_per_group(layout, row_words, runtime.max_shared_bytes):
-        kernel = (
-            f"add_{'weighted_' * layout.weighted}{'classes' if layout.n_classes else 'numbers'}"
-        )
-        n_groups = min(ceil_div(row_words, group_words), MAX_GRID_Y)
-        n_tiles = ceil_div(runtime.n_multiprocessors * TILES_PER_MULTIPROCESSOR, n_groups)
-        tile_rows = min(max(ceil_div(n_rows, n_tiles), MIN_TILE_ROWS), MAX_TILE_ROWS)
-        threads, last_argument = HISTOGRAM_THREADS, group_words
-    else:
-        kernel, n_groups, threads, last_argument = "add_many_classes", 1, THREADS, row_bytes
-        tile_rows = max(ceil_div(n_rows, filling_blocks(runtime)), ceil_div(THREADS, n_features))
+    layout, row_words = data.targets.layout, data.binned.by_row.shape[1] // FEATURES_PER_WORD
+    group_words = words_per_group(layout, row_words, runtime.max_shared_bytes)
+    if not group_words:
+        _build_in_global_memory(runtime, data, segments, slots, subtract_from)
+        return
+    kernel = f"add_{'weighted_' * layout.weighted}{'classes' if layout.n_classes else 'numbers'}"
+    n_groups = ceil_div(row_words, group_words)
+    n_tiles = ceil_div(runtime.n_multiprocessors * TILES_PER_MULTIPROCESSOR, n_groups)
+    tile_rows = ceil_div(int(segments.length.sum()), n_tiles)
+    tile_rows = min(max(tile_rows, MIN_TILE_ROWS), MAX_TILE_ROWS)
+    tiles, states = tile(segments, tile_rows, least=1), np.zeros(len(slots) * n_groups, np.int64)
+    tiled, filled, *tables = upload(runtime, tiles.segments, slots, subtract_from, states)
+    arguments = tiled, filled, len(slots), tile_rows, *_data_arguments(data), group_words, *tables
+    grid = tiles.n_blocks, min(n_groups, MAX_GRID_Y)
+    shared_bytes = group_words * word_bytes(layout)
+    runtime.launch("histogram.cu", kernel, grid, HISTOGRAM_THREADS, arguments, shared_bytes)
 
+
+def _build_in_global_memory(
+    runtime: CudaRuntime,
+    data: HistData,
+    segments: Segments,
+    slots: np.ndarray,
+    subtract_from: np.ndarray,
+) -> None:
+    def launch(kernel: str, grid: tuple[int, ...], *arguments: Any) -> None:
+        runtime.launch("histogram.cu", kernel, grid, THREADS, arguments)
+
+    tile_rows = ceil_div(int(segments.length.sum()), filling_blocks(runtime))
+    tile_rows = max(tile_rows, ceil_div(THREADS, data.binned.n_features))
     tiles = tile(segments, tile_rows)
     tiled, filled, parents = upload(runtime, tiles.segments, slots, subtract_from)
     slot_cells = math.prod(data.pool.shape[1:])
     per_slot = min(ceil_div(filling_blocks(runtime), len(slots)), slot_cells // THREADS)
-    slot_grid = len(slots), per_slot
-
-    runtime.launch(
-        "histogram.cu", "clear_slots", slot_grid, THREADS, (filled, data.pool, slot_cells)
-    )
+    launch("clear_slots", (len(slots), per_slot), filled, data.pool, slot_cells)
     if tiles.n_blocks:
-        arguments = (
-            *(tiled, filled, len(slots), tile_rows),
-            *(data.rows, data.binned.by_row, n_features),
-            *target_arguments(data.targets),
-            *(data.pool, last_argument),
-        )
-        shared_bytes = group_words * word_bytes(layout)
-        grid = tiles.n_blocks, n_groups
-        runtime.launch("histogram.cu", kernel, grid, threads, arguments, shared_bytes)
+        arguments = tiled, filled, len(slots), tile_rows, *_data_arguments(data)
+        launch("add_many_classes", (tiles.n_blocks,), *arguments, data.binned.by_row.shape[1])
     if subtract_from.max() != NO_SLOT:
-        subtraction = filled, parents, data.pool, slot_cells
-        runtime.launch("histogram.cu", "subtract_slots", slot_grid, THREADS, subtraction)
+        launch("subtract_slots", (len(slots), per_slot), filled, parents, data.pool, slot_cells)
+
+
+def _data_arguments(data: HistData) -> tuple[Any, ...]:
+    binned = data.binned
+    return data.rows, binned.by_row, binned.n_features, *target_arguments(data.targets), data.pool
 
 
 def word_bytes(layout: Layout) -> int:

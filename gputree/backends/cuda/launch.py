@@ -56,9 +56,9 @@ class Tiles(NamedTuple):
     n_blocks: int
 
 
-def tile(segments: Segments, tile_rows: int) -> Tiles:
+def tile(segments: Segments, tile_rows: int, least: int = 0) -> Tiles:
     """Cut segments into tiles of at most `tile_rows` rows, one for each block (tiles.cuh)."""
-    counts = ceil_div(segments.length, tile_rows)
+    counts = np.maximum(ceil_div(segments.length, tile_rows), least)
     ends = counts.cumsum()
     return Tiles(table(ends - counts, *segments), int(ends[-1]) if len(ends) else 0)
 

@@ -66,11 +66,16 @@ def spread(
 ) -> Spread:
     tiles, n_nodes = tile(segments, SPREAD_TILE_ROWS), len(centre)
     found = table(np.full(n_nodes, ORDERED_INFINITY), ~ORDERED_INFINITY, 0)
-    if tiles.n_blocks:
-        frames = table(np.asarray(centre, np.float64), np.asarray(scale, np.float64))
-        *tables, spreads = upload(runtime, tiles.segments, frames, found)
-        weights = targets.amounts if targets.layout.weighted else None
-        arguments = *tables, spreads, n_nodes, SPREAD_TILE_ROWS, rows, *runtime.strided(y), weights
-        runtime.launch("node_rows.cu", "spread", (tiles.n_blocks,), THREADS, arguments)
-        found = runtime.get(spreads).reshape(found.shape)
+    if not tiles.n_blocks:
+        return _read_spread(found)
+    frames = table(np.asarray(centre, np.float64), np.asarray(scale, np.float64))
+    *tables, spreads = upload(runtime, tiles.segments, frames, found)
+    weights = targets.amounts if targets.layout.weighted else None
+    arguments = *tables, spreads, n_nodes, SPREAD_TILE_ROWS, rows, *runtime.strided(y), weights
+    runtime.launch("node_rows.cu", "spread", (tiles.n_blocks,), THREADS, arguments)
+    empty = _read_spread(found[:0])
+    return empty._replace(fetch=lambda: _read_spread(runtime.get(spreads).reshape(found.shape)))
+
+
+def _read_spread(found: np.ndarray) -> Spread:
     return Spread(from_ordered(found[:, 0]), from_ordered(found[:, 1]), found[:, 2])

@@ -1,4 +1,5 @@
 // Split search. A block takes one node, and every gridDim.y-th of the features that it tries.
+#include "across_blocks.cuh"
 #include "cuts.cuh"
 #include "winner.cuh"
 
@@ -32,7 +33,7 @@ struct Search {
 
 // `gains` is (nodes, tried).
 template <typename Runs>
-__device__ inline void score(const Search& search, double* gains, int64*) {
+__device__ inline void score(const Search& search, double* gains) {
   Runs runs(search.data);
   const double baseline = search.judge.baseline(search.totals);
   for (int position = blockIdx.y; position < search.n_tried; position += gridDim.y) {
@@ -59,7 +60,7 @@ __device__ inline void write_mask(int64* mask, int code, bool chosen) {
   }
 }
 
-// A block per node, once `score` has written the gains.
+// For one block of the node, once `score` has written all its gains.
 template <typename Runs>
 __device__ inline void describe(const Search& search, double* gains, int64* descriptions) {
   constexpr int kThreads = Runs::kThreads, kNever = 0x7fffffff;
@@ -99,31 +100,31 @@ __device__ inline void describe(const Search& search, double* gains, int64* desc
   }
 }
 
-// `tried_stride` is 0 when all nodes try the same features. The bounds allow 128 registers.
-#define SEARCH_KERNEL(name, function, Runs)                                                     \
-  extern "C" __global__ void __launch_bounds__(Runs::kThreads, 512 / Runs::kThreads) name(      \
-      const int64* chosen_nodes, const SearchedNode* nodes, const int64* totals,                \
-      const int64* tried, const FeatureRules* feature_rules, const Rules* rules, int64 n_tried, \
-      int64 tried_stride, const int64* pool, int64 slot_cells, const int* rows,                 \
-      const uint8* by_row, int64 row_bytes, TARGET_PARAMETERS, double* gains, int64* out) {     \
-    const int64 index = chosen_nodes[blockIdx.x];                                               \
-    const SearchedNode node = nodes[index];                                                     \
-    const Targets targets = TARGETS;                                                            \
-    const int64* histograms = node.slot == kNoSlot ? nullptr : pool + node.slot * slot_cells;   \
-    const Search search{                                                                        \
-        index,                                                                                  \
-        {histograms, rows + node.start, int(node.length), by_row, row_bytes, targets},          \
-        {*rules, targets.layout, node.bounds},                                                  \
-        totals + index * targets.layout.n_stats(),                                              \
-        tried + index * tried_stride,                                                           \
-        int(n_tried),                                                                           \
-        feature_rules};                                                                         \
-    if (threadIdx.x == 0) level_rules() = node.levels;                                          \
-    __syncthreads();                                                                            \
-    function<Runs>(search, gains, out);                                                         \
+// `tried_stride` is 0 when all nodes try the same features. `n_scored` counts each node's blocks,
+// the last of which describes the winner, unless `out` is null. The bounds allow 128 registers.
+#define SEARCH_KERNEL(name, Runs)                                                                  \
+  extern "C" __global__ void __launch_bounds__(Runs::kThreads, 512 / Runs::kThreads) name(         \
+      const int64* chosen_nodes, const SearchedNode* nodes, const int64* totals,                   \
+      const int64* tried, const FeatureRules* feature_rules, const Rules* rules, uint64* n_scored, \
+      int64 n_tried, int64 tried_stride, const int64* pool, int64 slot_cells, const int* rows,     \
+      const uint8* by_row, int64 row_bytes, TARGET_PARAMETERS, double* gains, int64* out) {        \
+    const int64 index = chosen_nodes[blockIdx.x];                                                  \
+    const SearchedNode node = nodes[index];                                                        \
+    const Targets targets = TARGETS;                                                               \
+    const int64* histograms = node.slot == kNoSlot ? nullptr : pool + node.slot * slot_cells;      \
+    const Search search{                                                                           \
+        index,                                                                                     \
+        {histograms, rows + node.start, int(node.length), by_row, row_bytes, targets},             \
+        {*rules, targets.layout, node.bounds},                                                     \
+        totals + index * targets.layout.n_stats(),                                                 \
+        tried + index * tried_stride,                                                              \
+        int(n_tried),                                                                              \
+        feature_rules};                                                                            \
+    if (threadIdx.x == 0) level_rules() = node.levels;                                             \
+    __syncthreads();                                                                               \
+    score<Runs>(search, gains);                                                                    \
+    if (out && arrives_last(n_scored + index, gridDim.y)) describe<Runs>(search, gains, out);      \
   }
 
-SEARCH_KERNEL(score_by_bin, score, BinRuns)
-SEARCH_KERNEL(score_few_rows, score, FewRuns)
-SEARCH_KERNEL(describe_by_bin, describe, BinRuns)
-SEARCH_KERNEL(describe_few_rows, describe, FewRuns)
+SEARCH_KERNEL(search_by_bin, BinRuns)
+SEARCH_KERNEL(search_few_rows, FewRuns)

@@ -109,6 +109,7 @@ def _search(
         search.features,
         table(rules.categorical, np.asarray(rules.monotone, np.int64) if bounded else 0),
         packed_rules(rules, bounded),
+        np.zeros(n_nodes, np.int64),
     )
     arguments = (
         *tables,
@@ -123,9 +124,5 @@ def _search(
         if nodes is not None:
             blocks_per_node = ceil_div(WAVES * filling_blocks(runtime), nodes.shape[0])
             grid = nodes.shape[0], min(blocks_per_node, n_tried)
-            runtime.launch("scan.cu", f"score_{kind}", grid, threads, (nodes, *arguments))
-            if descriptions is not None:
-                runtime.launch(
-                    "scan.cu", f"describe_{kind}", grid[:1], threads, (nodes, *arguments)
-                )
+            runtime.launch("scan.cu", f"search_{kind}", grid, threads, (nodes, *arguments))
     return gains

@@ -26,24 +26,25 @@ struct Sums {
   Number value;        // the sum of the target, or the weight of the last class
 };
 
-template <typename Number>
+// The code of the criteria after `kLast` is left out.
+template <typename Number, Criterion kLast = kError>
 struct Gains {
   const Rules& rules;
   Bounds bounds;
 
   RULE Number with_class(Number class_terms, Number weight) const {
-    if (rules.criterion == kError) return larger(class_terms, weight);
+    if (is(kError)) return larger(class_terms, weight);
     return class_terms + (rules.criterion == kGini ? weight * weight : x_log2_x(weight));
   }
 
   // The part of a gain that depends on the parent alone.
   RULE Number baseline(const Sums<Number>& parent) const {
+    if (is(kError)) return parent.class_terms;
+    if (is(kPoisson)) return rate(parent);
     switch (rules.criterion) {
       case kGini: return parent.class_terms / parent.weight;
       case kSquaredError: return parent.weight;
-      case kError: return parent.class_terms;
       case kGradient: return loss_drop(parent);
-      case kPoisson: return rate(parent);
       default: return information(parent);
     }
   }
@@ -58,9 +59,9 @@ struct Gains {
       const Number gap = left.value * right.weight - right.value * left.weight;
       return gap * gap / (left.weight * right.weight * baseline);
     }
-    if (rules.criterion == kError) return (left.class_terms + right.class_terms) - baseline;
+    if (is(kError)) return (left.class_terms + right.class_terms) - baseline;
     if (rules.criterion == kGradient) return (loss_drop(left) + loss_drop(right)) - baseline;
-    if (rules.criterion == kPoisson)  // the caller refuses a side whose value is 0
+    if (is(kPoisson))  // the caller refuses a side whose value is 0
       return (divergence(left, baseline) + divergence(right, baseline)) * baseline;
     const Number gain = baseline - (information(left) + information(right));
     if (rules.criterion == kEntropy) return gain;
@@ -76,6 +77,8 @@ struct Gains {
   }
 
  private:
+  RULE bool is(Criterion later) const { return later <= kLast && rules.criterion == later; }
+
   RULE Number rate(const Sums<Number>& side) const { return larger(side.value, 1.0) / side.weight; }
 
   RULE Number divergence(const Sums<Number>& side, Number parent_rate) const {

@@ -149,6 +149,7 @@ class _NewtonMeasure:
     splitter: BinarySplitter
     precision: Precision
     needs_rows: bool = True  # to update the scores
+    awaits = False
 
     def observe(self, table: NodeTable, nodes: np.ndarray) -> None:
         """The sums tell all."""

@@ -65,4 +65,4 @@ class ListStore:
         targets = Targets(self.layout, None, lists.amounts)
         return self.kernels.spread(
             rows, Segments(start, segments.length), y, targets, centre, scale
-        )
+        ).fetched()

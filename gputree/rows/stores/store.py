@@ -61,7 +61,11 @@ class NodeStore(Protocol):
 
 
 class RowStore(NodeStore, Protocol):
-    """A store that searches for binary cuts. `spread` comes between `split` and `open`."""
+    """A store that searches for binary cuts.
+
+    `spread` comes between `split` and `open`. A store whose answer has yet to be fetched can be
+    asked again for as long as those nodes are not split.
+    """
 
     def grow_whole(self, policy: Policy, seed: int) -> GrownNodes | None:
         """In place of the controller, if the kernels can. Sorted lists need `begin` first."""

@@ -32,6 +32,7 @@ class Traffic:
     kernels: Counter[str] = field(default_factory=Counter)
     puts: int = 0
     gets: int = 0
+    waits: int = 0  # the gets that find the device with work to do, and not only a copy
     bytes_to_device: int = 0
     bytes_to_host: int = 0
 
@@ -64,7 +65,7 @@ class EmulatedRuntime(StrictArrays, CudaRuntime):
         self.n_multiprocessors = n_multiprocessors
         self.max_shared_bytes = max_shared_bytes
         self.memory_bytes = memory_bytes
-        self.traffic = Traffic()
+        self.traffic, self._busy = Traffic(), False
         self._random = np.random.PCG64(seed)
 
     def _made_current(self) -> AbstractContextManager[Any]:
@@ -77,12 +78,15 @@ class EmulatedRuntime(StrictArrays, CudaRuntime):
         placed = super().put(array, dtype)
         if not isinstance(array, StrictArray):
             self.traffic.puts += 1
+            self._busy = True
             self.traffic.bytes_to_device += self.unwrap(placed).nbytes
         return placed
 
     def get(self, array: Array) -> np.ndarray:
         fetched = super().get(array)
         self.traffic.gets += 1
+        self.traffic.waits += self._busy
+        self._busy = False
         self.traffic.bytes_to_host += fetched.nbytes
         return fetched
 
@@ -121,6 +125,7 @@ class EmulatedRuntime(StrictArrays, CudaRuntime):
         request = Launch(function.address, words, starts, sizes, len(words), blocks, threads)
         request.dynamic_bytes, request.seed = shared_bytes, seed
         self.traffic.kernels[kernel] += 1
+        self._busy = True
         function.run(ctypes.byref(request))
         if request.fault:
             raise KernelFault(f"{kernel}: {describe_fault(request, function, source)}")
