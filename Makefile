@@ -31,12 +31,16 @@ bench: $(VENV)/has-bench
 	done
 	$(BIN)/python -m bench chart $(RESULTS)/*.json --out $(RESULTS)/speed.png
 
-# Installs nothing: $(PYTHON) must have CuPy, pytest, hypothesis, pandas and the dependencies.
+# Installs nothing: $(PYTHON) must have CuPy, pytest, hypothesis, pandas and the dependencies,
+# and setuptools to build the core.
 gpu-check: export GPUTREE_REQUIRE_GPU = 1
-gpu-check:
+gpu-check: gputree/backends/cpu/_portable.abi3.so
 	$(PYTHON) -m pytest $(ARGS)
 	$(PYTHON) -m bench histograms
 	$(PYTHON) -m bench gpu
+
+gputree/backends/cpu/_portable.abi3.so: setup.py $(CORE)
+	$(PYTHON) setup.py --quiet build_ext --inplace
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

@@ -1,5 +1,6 @@
 """Every kernel compiles for real GPUs and fits in their registers."""
 
+import os
 from hashlib import sha256
 
 import pytest
@@ -15,6 +16,8 @@ from tests.support.nvrtc import (
 )
 
 FILES = sorted(path.name for path in SOURCES.glob("*.cu"))
+# .ci/run adds the others, from sm_70 to sm_120.
+ARCHITECTURES = os.environ.get("GPUTREE_TEST_ARCHITECTURES", "sm_75 sm_90").split()
 HUNGRY_KERNEL = """
 extern "C" __global__ void __launch_bounds__(1024) hungry(volatile double* x) {
   double held[64];
@@ -35,7 +38,7 @@ def report(source, architecture="sm_80"):
     return compile_report(source, [*COMPILE_OPTIONS, "-ftz=true", f"-arch={architecture}"])
 
 
-@pytest.mark.parametrize("architecture", ["sm_75", "sm_80", "sm_90"])
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
 @pytest.mark.parametrize("file", FILES)
 def test_kernels_compile_without_spills(file, architecture, cache):
     inputs = repr((source_text(file), COMPILE_OPTIONS, architecture, compiler_version()))

@@ -23,8 +23,9 @@ extern "C" __global__ void __launch_bounds__(kThreads)
   const Loss loss = Loss(loss_kind);
   for (int64 row = grid_thread(); row < n_rows; row += grid_threads()) {
     const double target = labels ? double(labels[row] == label) : numbers[row];
-    const double log_sum = loss == Loss::kSoftmax ? log_sums[row] : 0.0;
-    const auto [pull, hessian] = derivatives(loss, quantile, target, scores[row], log_sum);
+    // Subtracting here saves the registers that keep every thread of a multiprocessor busy.
+    const double score = loss == Loss::kSoftmax ? scores[row] - log_sums[row] : scores[row];
+    const auto [pull, hessian] = derivatives(loss, quantile, target, score, 0.0);
     const double weight = weights ? weights[row] : 1.0;
     int64* out = amounts + row * n_amounts;
     out[0] = __double2ll_rn(pull * weight * gradient_scale);
