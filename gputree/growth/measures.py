@@ -25,7 +25,10 @@ LARGEST = 2.0**200  # stands in for a variance that overflowed
 
 class Measure(Protocol):
     needs_rows: bool  # whether the store must hold the rows even of nodes that stay leaves
-    awaits: bool  # whether `is_pure` would have to wait for the device
+
+    @property
+    def awaits(self) -> bool:
+        """Whether `is_pure` would have to wait for the device."""
 
     def observe(self, table: NodeTable, nodes: np.ndarray) -> None:
         """Learn what the statistics of some new nodes do not tell."""

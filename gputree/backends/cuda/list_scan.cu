@@ -50,8 +50,8 @@ struct ListSearch {
   }
 };
 
-#define SEARCH_PARAMETERS                                                                  \
-  LIST_PARAMETERS, const TiledSegment *nodes, const int64 *totals, const int64 *tried,     \
+#define SEARCH_PARAMETERS                                                                   \
+  LIST_PARAMETERS, const TiledSegment *nodes, const int64 *totals, const int64 *tried,      \
       const ListFeature *features, const Bounds *bounds, const Rules *rules, int64 n_nodes, \
       int64 n_tiles, int64 tile_rows, int64 n_tried, int64 tried_stride
 #define SEARCH (ListSearch{LISTS, nodes, totals, tried, features, n_tiles, tile_rows, tried_stride})
@@ -148,7 +148,9 @@ WARP_KERNEL judge_tiles(SEARCH_PARAMETERS, const int64* sums, double* gains) {
 }
 
 // A block per tile. Lowers each node's rank to that of its winning feature's first best cut.
-WARP_KERNEL rank_tiles(SEARCH_PARAMETERS, const int64* sums, const double* gains, int64* ranks) {
+// The bounds allow 128 registers. Left to itself, the assembler spills some on sm_70.
+extern "C" __global__ void __launch_bounds__(kWarp, 16)
+    rank_tiles(SEARCH_PARAMETERS, const int64* sums, const double* gains, int64* ranks) {
   const ListSearch search = SEARCH;
   const Tile tile = block_tile(nodes, n_nodes, tile_rows);
   const int64 node = tile.segment, first = tile.start - nodes[node].start;

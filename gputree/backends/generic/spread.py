@@ -1,5 +1,7 @@
 """How a numeric target varies within nodes, and its loss there."""
 
+from typing import Any
+
 import numpy as np
 
 from gputree.backends.arrays import Array, Arrays
@@ -35,7 +37,8 @@ def spread(
         for k in range(layout.n_values)
     )
     fields = [field for field in zip(*each, strict=True) if field[0] is not None]
-    return Spread(*(np.stack(field, axis=-1) for field in fields))
+    stacked: list[Any] = [np.stack(field, axis=-1) for field in fields]
+    return Spread(*stacked)
 
 
 def quantile_window(share: float) -> float:
