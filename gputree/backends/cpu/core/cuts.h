@@ -1,6 +1,7 @@
 // The best binary cut of a node, from the runs of its features. The twin of generic/scan.py.
 #pragma once
 #include "drawn.h"
+#include "judge.h"
 #include "scratch.h"
 
 // A node whose cuts are wanted.
@@ -43,15 +44,7 @@ class CutFinder {
     kept_layout_ = {layout.n_classes ? n_stats() - layout.weighted : 0, layout.weighted};
     make_room(kUsualRuns);
 
-    numbers_ = rules;
-    numbers_.bounded = rules.monotone && query.bounds;
-    bounds_ = numbers_.bounded ? *query.bounds : Bounds{};
-    weight_ = layout.weight(query.totals), n_rows_ = layout.rows(query.totals);
-    const Gains<double> gains{numbers_, bounds_};
-    Sums<double> parent{double(std::max<int64>(weight_, 1)), 0.0, double(totals_[0])};
-    for (int k = 0; k < kept_layout_.n_classes; ++k)
-      parent.class_terms = gains.with_class(parent.class_terms, double(totals_[k]));
-    baseline_ = gains.baseline(parent);
+    judge_ = Judge(rules, query.bounds, kept_layout_, totals_.data());
   }
 
   void make_room(int64 n_runs) {
@@ -74,7 +67,7 @@ class CutFinder {
   // Whether the cuts of all the query's features can be judged alike, by `try_one_each`.
   bool has_plain_features() const {
     auto categorical = [&](int32 feature) { return rules_->categorical[feature]; };
-    return !numbers_.bounded && !query_->gains &&
+    return !judge_.is_bounded() && !query_->gains &&
            std::ranges::none_of(query_->features, categorical);
   }
 
@@ -90,7 +83,7 @@ class CutFinder {
 
   void choose_feature(int64 position) {
     position_ = position, feature_ = query_->features[position];
-    direction_ = numbers_.bounded ? double(rules_->monotone[feature_]) : 0.0;
+    direction_ = judge_.is_bounded() ? double(rules_->monotone[feature_]) : 0.0;
   }
 
   // For all the runs of the feature, of which the last may be that of the missing values.
@@ -111,14 +104,14 @@ class CutFinder {
   // The cuts after the first runs. `codes` also has the code after those, or kAbsent.
   void try_thresholds(int64 n_cuts, const int64* missing) {
     double *missing_right = gains_.data(), *missing_left = missing_right + stride_;
-    double gain = judge(sums(0), n_cuts, missing_right);
+    double gain = judge(sums(0), n_cuts, missing_right, best_->gain);
     if (missing) {
       for (int k = 0; k < n_stats(); ++k) {
         const int64 added = missing[k];
         std::transform(sums(k), sums(k) + n_cuts, trials(k),
                        [=](int64 sum) { return sum + added; });
       }
-      gain = std::max(gain, judge(trials(0), n_cuts, missing_left));
+      gain = std::max(gain, judge(trials(0), n_cuts, missing_left, best_->gain));
     }
     if (!improves(gain)) return;
     int64 cut = 0;
@@ -248,7 +241,7 @@ class CutFinder {
   // Equal means keep the order of their levels.
   void rank_by_mean(int64 n_runs, int by) {
     double* mean = gains_.data() + stride_;
-    auto mean_of = [smoothing = numbers_.smoothing](int64 sum, int64 weight) {
+    auto mean_of = [smoothing = rules_->smoothing](int64 sum, int64 weight) {
       return double(sum) / (double(std::max<int64>(weight, 1)) + smoothing);
     };
     for (int64 run = 0; run < n_runs; ++run) mean[run] = mean_of(sums(by)[run], level_weight_[run]);
@@ -293,79 +286,17 @@ class CutFinder {
     if (has_missing) best_->missing_branch = goes_right(n_levels);
   }
 
-  // Writes the gain of each cut, from the statistics of its left side, and returns the largest.
-  double judge(const int64* left, int64 n_cuts, double* out) const {
-    switch (numbers_.criterion) {
-      case kGini: return judge_by<kGini>(left, n_cuts, out);
-      case kEntropy: return judge_by<kEntropy>(left, n_cuts, out);
-      case kGainRatio: return judge_by<kGainRatio>(left, n_cuts, out);
-      case kSquaredError: return judge_by<kSquaredError>(left, n_cuts, out);
-      case kPoisson: return judge_by<kPoisson>(left, n_cuts, out);
-      case kError: return judge_by<kError>(left, n_cuts, out);
-      default: return judge_by<kGradient>(left, n_cuts, out);
-    }
-  }
-
-  template <Criterion kCriterion>
-  double judge_by(const int64* sums, int64 n_cuts, double* __restrict out) const {
-    Rules rules = numbers_;
-    rules.criterion = kCriterion;  // so that the compiler drops the others
-    const Gains<Reals> gains{rules, bounds_};
-    const int64 stride = stride_, n_classes = kept_layout_.n_classes, *totals = totals_.data();
-    const int64* rows = sums + (n_stats() - 1) * stride;
-    const bool small = weight_ < kShiftable, weighted = kept_layout_.weighted;
-    const Wholes all_weight = weight_, most_weight = weight_ - rules.min_weight;
-    const Wholes most_rows = n_rows_ - rules.min_rows;
-    const Reals baseline = baseline_, direction = direction_;
-    Wholes cuts_after = Wholes(n_cuts - 1) - lane_numbers();
-    Reals best = kNoCut;
-    for (int64 cut = 0; cut < n_cuts; cut += kLanes, cuts_after = cuts_after - kLanes) {
-      if (weighted && rules.min_rows > kLanes &&
-          all_negative((load(rows + cut) - rules.min_rows) | (most_rows - load(rows + cut)))) {
-        store(out + cut, Reals(kNoCut));
-        continue;
-      }
-      Sums<Reals> left{0.0, 0.0, 0.0}, right = left;
-      Wholes weight = 0;
-      if constexpr (kCriterion == kSquaredError || kCriterion == kGradient ||
-                    kCriterion == kPoisson) {
-        const Wholes value = load(sums + cut);
-        left.value = to_reals(value, false), right.value = to_reals(totals[0] - value, false);
-        weight = load(sums + stride + cut);
-      } else {
-        for (int64 k = 0; k < n_classes; ++k) {
-          const Wholes own = load(sums + k * stride + cut);
-          weight = weight + own;
-          left.value = to_reals(own, small), right.value = to_reals(totals[k] - own, small);
-          left.class_terms = gains.with_class(left.class_terms, left.value);
-          right.class_terms = gains.with_class(right.class_terms, right.value);
-        }
-      }
-      left.weight = to_reals(weight, small), right.weight = to_reals(all_weight - weight, small);
-      Reals gain = larger(gains.gain(left, right, baseline), 0.0);
-      if constexpr (kCriterion == kPoisson)
-        gain = choose(smaller(left.value, right.value) < 1.0, kNoCut, gain);
-      if (rules.bounded)
-        gain = choose((gains.output(right) - gains.output(left)) * direction < 0.0, kNoCut, gain);
-      // A cut is legal if none of these margins is negative.
-      const Wholes n_rows = weighted ? load(rows + cut) : weight;
-      const Wholes margins = cuts_after | (weight - rules.min_weight) | (most_weight - weight) |
-                             (n_rows - rules.min_rows) | (most_rows - n_rows);
-      gain = choose(is_negative(margins), kNoCut, gain);
-      store(out + cut, gain);
-      best = larger(best, gain);
-    }
-    return largest(best);
+  double judge(const int64* left, int64 n_cuts, double* out, double bar = kNoCut) const {
+    return judge_.gains({left, stride_, n_cuts, direction_, bar}, out);
   }
 
   const ScanRules* rules_;
   const Query* query_;
   Cut* best_;
-  Rules numbers_;
-  Bounds bounds_;
+  Judge judge_;
   Layout kept_layout_;
-  int64 weight_, n_rows_, stride_, position_, feature_;
-  double baseline_, direction_, charge_, uncharged_best_;
+  int64 stride_, position_, feature_;
+  double direction_, charge_, uncharged_best_;
   bool crowded_, leads_;
   std::vector<int32> kept_, place_, rank_, n_tied_, rare_;
   std::vector<int64> totals_, missing_, codes_, sums_, trials_, level_weight_;

@@ -146,7 +146,8 @@ RULE uint64 top_bits(const uint8* bytes) {
   return half(0) | half(32) << 32;
 }
 
-RULE bool all_negative(Wholes x) { return _mm256_movemask_pd(from_bits(x).lanes) == 0b1111; }
+RULE bool all_negative(Reals x) { return _mm256_movemask_pd(x.lanes) == 0b1111; }
+RULE bool all_negative(Wholes x) { return all_negative(from_bits(x)); }
 
 // Two words that are added as one.
 struct Pair {
@@ -207,6 +208,7 @@ RULE uint64 top_bits(const uint8* bytes) {
   return bits;
 }
 
+RULE bool all_negative(double x) { return x < 0; }
 RULE bool all_negative(int64 x) { return x < 0; }
 
 struct Pair {
