@@ -17,10 +17,10 @@ CORE = "gputree/backends/cpu/core"
 if sys.platform == "win32":
     FLAGS = ["/std:c++20", "/O2", "/fp:precise"]
 else:
-    FLAGS = ["-std=c++20", "-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-pthread"]
-    FLAGS += ["-fno-trapping-math", "-fvisibility=hidden"]
+    FLAGS = ["-std=c++20", "-O3", "-g0", "-fno-fast-math", "-ffp-contract=off", "-pthread"]
+    FLAGS += ["-fno-math-errno", "-fno-trapping-math", "-fno-wrapv", "-fvisibility=hidden"]
     FLAGS += ["-Wall", "-Wextra", "-Werror"] * STRICT
-FLAGS += shlex.split(os.environ.get("GPUTREE_CXXFLAGS", ""))
+OWN_FLAGS = shlex.split(os.environ.get("GPUTREE_CXXFLAGS", ""))  # for the linker too
 
 VARIANTS: dict[str, list[str]] = {"portable": []}
 if sysconfig.get_platform().endswith("x86_64"):
@@ -33,7 +33,8 @@ setup(
             [f"{CORE}/{name}.cpp"],
             depends=sorted(glob(f"{CORE}/*.h") + glob("gputree/backends/rules/*.h")),
             define_macros=[("Py_LIMITED_API", "0x030B0000")] * STABLE_ABI,
-            extra_compile_args=FLAGS + flags,
+            extra_compile_args=FLAGS + flags + OWN_FLAGS,
+            extra_link_args=["-pthread"] * (sys.platform != "win32") + OWN_FLAGS,
             py_limited_api=STABLE_ABI,
             optional=not STRICT,
         )
