@@ -21,7 +21,7 @@ from tests.support.kernel_sets import cpu_kernels
 RANDOM = np.random.default_rng(0)
 X, NOISE = RANDOM.random((30_000, 30), np.float32), RANDOM.integers(2000, size=30_000)
 # Of processor time, in all threads, so that a busy machine does not count.
-SECONDS_TO_STOP = 1.5
+SECONDS_TO_STOP = 30 if os.environ.get("GPUTREE_TEST_SANITIZED") else 1.5
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs fork and POSIX signals")
 

@@ -31,7 +31,7 @@ ESTIMATORS = {
     ("ExtraTreesClassifier", "hist"): FOREST,
     ("ExtraTreesRegressor", "hist"): FOREST,
     ("GradientBoostingClassifier", "hist"): ROUNDS,
-    ("GradientBoostingRegressor", "hist"): ROUNDS | {"loss": ["squared_error", "quantile"]},
+    ("GradientBoostingRegressor", "hist"): ROUNDS | {"loss": ["squared_error", "huber"]},
 }
 OPTIONS = {
     "category_penalty": [0.0, 0.5],

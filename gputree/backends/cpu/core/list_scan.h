@@ -138,6 +138,7 @@ inline void scan_features(const Lists& lists, const Query& query, int64 first, i
         const int64 n_runs = reader.read(CutFinder::kUsualRuns);
         const int64 n_cuts = n_runs - (reader.is_done() && !has_missing);
         finder.try_thresholds(n_cuts, has_missing ? missing.data() : nullptr);
+        if (!reader.is_done()) Team::checkpoint(n_runs * finder.n_stats());
       }
     }
     if (query.rows.length > kAhead) Team::checkpoint(scan_nanoseconds(lists, query));
