@@ -15,7 +15,6 @@ from gputree.export.wording import summary
 
 _TEST_ROWS = 20_000
 _GROUPS = np.array(["A", "B"])
-_NOT_WORTH_COMPILING = 300_000  # up to here, NumPy is done before a first compilation would be
 
 
 def loan_applicants(
@@ -52,14 +51,12 @@ def write_loans(folder: Path, n_rows: int) -> None:
 def run(n_rows: int, device: str) -> None:
     X, y = loan_applicants(n_rows, start=_TEST_ROWS)
     X_test, y_test = loan_applicants(_TEST_ROWS)
-    on_numpy = n_rows <= _NOT_WORTH_COMPILING and not device.startswith("cuda")
     model = DecisionTreeClassifier(
         thresholds="round",
         min_samples_leaf=max(n_rows // 200, 1),
         pruning="reduced_error",
         tree_method="hist",
         device=device,
-        kernels="generic" if on_numpy else "auto",
         random_state=0,
         verbose=is_watched(),
     )
@@ -71,8 +68,6 @@ def run(n_rows: int, device: str) -> None:
     print(f"{n_rows:,} generated loan applicants. Group A earns the usual salary for its age.\n")
     print_outline(model)
     print(f"\n{summary(model)}")
-    print(f"Trained in {seconds:.2f} s on {model.device_}" + ", with NumPy alone" * on_numpy)
+    print(f"Trained in {seconds:.2f} s on {model.device_}")
     print(f"Test accuracy {accuracy:.4f} on {_TEST_ROWS:,} other rows\n")
-    if on_numpy:
-        print("On the compiled kernels:  gputree demo --rows 5000000")
-    print("On your own table:        gputree train FILE --target COLUMN --out model.json")
+    print("On your own table: gputree train FILE --target COLUMN --out model.json")
