@@ -17,6 +17,7 @@ BENCHMARKS = {
     "scaling": "batches and Dask",
     "quality": "default trees, boosting and forests on real tables, beside the peers",
     "pruning": "leaves and accuracy under each pruning method",
+    "lookahead": "small trees by lookahead, beside greedy CART and ConTree",
     "gpu": "whole fits and prediction on a GPU, beside XGBoost",
     "traffic": "launches, copies and waits for each tree on a GPU, counted without one",
     "crossover": "CPU against GPU over table sizes",
