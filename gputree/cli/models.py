@@ -14,7 +14,7 @@ from gputree.cli.files.table import Request, open_source
 from gputree.cli.options import Machine
 from gputree.cli.terminal import listed, tell
 from gputree.data.columns import NamedColumns, RawColumn
-from gputree.model import Column, Level, Schema
+from gputree.model import Column, Level, Model, Schema
 from gputree.model.input_format import CellFormat
 from gputree.model.schema import Kind
 
@@ -39,8 +39,19 @@ def open_for(
     model = estimator.model_
     if words := getattr(estimator, "missing_words_", np.array([])).tolist():  # of version 1
         form = replace(form, missing=[*map(str, words), *(form.missing or ())])
-    expected = Expected(model.schema.names, model.input_format)
+    expected = Expected(model.schema.names, model.input_format, _bare_numbers(model))
     return open_source(file, form, machine.memory_limit, expected)
+
+
+def _bare_numbers(model: Model) -> list[str]:
+    if model.input_format:
+        return []
+    names = [
+        column.name
+        for column in model.schema.columns
+        if column.kind in ("numeric", "categorical") and not column.level_kind
+    ]
+    return [*names, model.target] if model.target else names
 
 
 def feature_requests(schema: Schema, source: Source, others: list[int]) -> list[Request]:

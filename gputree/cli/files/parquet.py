@@ -1,13 +1,14 @@
 """A Parquet file, or a folder of them."""
 
 import re
+import shlex
 import struct
 from pathlib import Path
 
 from gputree.cli.files.arrow_schema import duration_units
 from gputree.cli.files.database import Database, path_literal
 from gputree.cli.files.format import FileFormat
-from gputree.cli.files.source import Expected, Source, cleaned, n_head_rows
+from gputree.cli.files.source import Expected, Source, cleaned, folded, n_head_rows
 
 _PANDAS_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
 
@@ -29,7 +30,7 @@ class ParquetFiles(Source):
         cells = [f"c{position}" for position in range(len(columns))]
         values, units = cells.copy(), self._duration_units(paths)
         for i, (name, stored, *_) in enumerate(columns):
-            if name in units and stored == "BIGINT":
+            if name in units and stored == "BIGINT" and not self._as_stored(i, units[name]):
                 values[i] = f"to_microseconds((c{i} * {units[name]}::DOUBLE)::BIGINT) AS c{i}"
                 self.types[i] = "INTERVAL"
         self.query(
@@ -46,6 +47,26 @@ class ParquetFiles(Source):
 
     def _mend(self, fault: str) -> None:
         raise ValueError(f"cannot read {self.path} as Parquet: {fault}") from None
+
+    def _as_stored(self, position: int, microseconds: float) -> bool:
+        """Whether a column of durations stays the integers that the file holds.
+
+        A model of format 1 has those if the command trained it, and seconds if Python did, and
+        does not say which.
+        """
+        name = self.names[position]
+        if folded(name) not in map(folded, self.expected.bare_numbers):
+            return False
+        given = self.find_all(self.form.numeric, "given to --numeric")
+        if microseconds != 1e6 and position not in given:
+            raise ValueError(
+                f"column {name!r} of {self.path} holds durations, and the model has plain numbers "
+                "there, in a unit that it did not record. If an earlier gputree train made it "
+                f"from such a file, give --numeric {shlex.quote(name)} to read the stored "
+                "integers as it did. Otherwise store the column as numbers (Python's fit took "
+                "seconds), or train again"
+            )
+        return True
 
     def _duration_units(self, paths: str) -> dict[str, float]:
         schemas = self.query(

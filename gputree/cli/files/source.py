@@ -46,6 +46,7 @@ class Expected:
 
     names: Sequence[str] = ()  # columns that it must have
     trained: InputFormat | None = None  # how the training file of its model was read
+    bare_numbers: Sequence[str] = ()  # columns that its model holds as numbers of no recorded unit
 
 
 class Source(ABC):
