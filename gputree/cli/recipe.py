@@ -23,6 +23,11 @@ _FLAGS = (
 _COLUMN_FLAGS = {"monotonic_cst": "monotonic", "forced_splits": "forced_split"}
 _NAMED_CHOICES = ("criterion", "tree_method", "thresholds", "loss", "search", "class_weight")
 _PRUNING = ("auto", "none", "reduced_error", "pessimistic", "cost_complexity", "mdl")
+_PRUNING_OF_SETTING = {  # "auto" would ignore these
+    "confidence": "pessimistic",
+    "n_folds": "cost_complexity",
+    "validation_fraction": "reduced_error",
+}
 _WORDS = {"true": True, "false": False, "none": None}
 _ONE_ROW = 1e-15  # a fraction of the rows is rounded up
 
@@ -63,7 +68,8 @@ def make_estimator(recipe: Recipe, machine: Machine, regression: bool) -> Any:
         parameters.setdefault("thresholds", "round")
     _check_known(recipe, parameters, set(estimator.get_params()))
     if recipe.algorithm == "cart" and "ccp_alpha" not in parameters:
-        parameters.setdefault("pruning", "auto")
+        implied = (method for name, method in _PRUNING_OF_SETTING.items() if name in parameters)
+        parameters.setdefault("pruning", next(implied, "auto"))
     if parameters.get("pruning") == "auto" and parameters.get("min_samples_leaf") == 1:
         parameters["min_samples_leaf"] = _ONE_ROW  # "auto" would take 1 for the default
     return estimator.set_params(**parameters)

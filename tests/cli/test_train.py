@@ -215,3 +215,17 @@ def test_the_module_runs_without_a_data_frame_library(loans, sql):
     run_python(program, "predict", "model.json", "loans.csv", "--out", "out.parquet")
     predicted = [label for (label,) in sql("FROM 'out.parquet'")]
     assert np.mean(predicted == loans["late"]) > 0.85
+
+
+@pytest.mark.parametrize(
+    ("flags", "pruning"),
+    [
+        ("--set confidence=0.1", "pessimistic"),
+        ("--set n_folds=3", "cost_complexity"),
+        ("--set validation_fraction=0.3", "reduced_error"),
+        ("--set validation_fraction=0.3 --pruning mdl", "mdl"),
+    ],
+)
+def test_a_setting_of_one_pruning_method_chooses_that_method(command, loans, flags, pruning):
+    command("train", "loans.csv", "--target", "late", "--out", "model.json", *flags.split())
+    assert gputree.load("model.json").pruning == pruning
