@@ -15,6 +15,7 @@ import gputree
 from bench.measure import in_turn
 from bench.report import Row, make_parser, report, rounded
 from bench.workloads import Unavailable, Workload, dense, flights
+from gputree.data.bins import balanced_groups
 from gputree.model.atomic import replacing
 
 FILES = {
@@ -88,8 +89,6 @@ def sizes(options: argparse.Namespace) -> Iterator[Row]:
 
 def coded(data: Workload) -> Workload:
     """Every column as at most 64 ordered codes, which is all that ConTree reads."""
-    from gputree.data.bins import balanced_groups
-
     X, X_test = data.X.copy(), data.X_test.copy()
     for name in X:
         if not pd.api.types.is_numeric_dtype(X[name]):
@@ -162,29 +161,31 @@ def xor(options: argparse.Namespace) -> Iterator[Row]:
 
 
 def plot(options: argparse.Namespace) -> Iterator[Row]:
-    if options.picture is None:
-        raise Unavailable("give --picture a file to draw in")
+    data, curves = splits("dense", options), {}
+    for search in ("lookahead", "greedy"):
+        curves[search] = {
+            n: round(accuracies(data, search=search, max_leaf_nodes=n)[0], 3)
+            for n in PLOTTED_LEAVES
+        }
+        yield {"Search on dense": search, **{f"{n} leaves": a for n, a in curves[search].items()}}
+    if options.picture:
+        draw(curves, options.picture)
+
+
+def draw(curves: dict[str, dict[int, float]], path: Path) -> None:
     from matplotlib.figure import Figure
 
     from bench.chart import OURS
 
-    figure = Figure((7, 2.4), layout="constrained")
-    for axes, name in zip(figure.subplots(1, 3), ("dense", "satellite", "adult"), strict=True):
-        data = splits(name, options)
-        for search, colour in (("lookahead", OURS), ("greedy", "#7d848c")):
-            curve = [
-                accuracies(data, search=search, max_leaf_nodes=n).mean() for n in PLOTTED_LEAVES
-            ]
-            axes.plot(PLOTTED_LEAVES, curve, "o-", color=colour, label=search, markersize=3)
-            by_leaves = {
-                f"{n} leaves": f"{a:.3f}" for n, a in zip(PLOTTED_LEAVES, curve, strict=True)
-            }
-            yield {"Table": name, "Search": search, **by_leaves}
-        axes.set(title=name, xlabel="Leaves", xticks=[4, 8, 16, 24, 32])
-        axes.spines[["top", "right"]].set_visible(False)
-    figure.axes[0].set_ylabel("Accuracy on new rows")
-    figure.axes[0].legend(frameon=False, loc="lower right")
-    with replacing(options.picture) as scratch:
+    figure = Figure((4.4, 2.5), layout="constrained")
+    axes = figure.subplots()
+    for (search, curve), colour in zip(curves.items(), (OURS, "#7d848c"), strict=True):
+        axes.plot(list(curve), list(curve.values()), "o-", color=colour, label=search, markersize=3)
+    axes.set(xlabel="Leaves", ylabel="Accuracy on new rows", xticks=[4, 8, 16, 24, 32])
+    axes.set_title("Synthetic table with interactions, 60,000 rows", loc="left", fontsize=9)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.legend(frameon=False, loc="lower right")
+    with replacing(path) as scratch:
         figure.savefig(scratch, dpi=110)
 
 
