@@ -1,6 +1,5 @@
 """Scoring a forest on the rows that each tree did not draw."""
 
-import warnings
 from dataclasses import replace
 from typing import Any, ClassVar
 
@@ -9,6 +8,7 @@ from sklearn.metrics import accuracy_score, r2_score
 
 from gputree.data.placement import to_host
 from gputree.estimators.base import TreeEstimator
+from gputree.estimators.notices import warn
 from gputree.estimators.output_labels import by_output
 from gputree.model.costs import best_classes
 from gputree.rows.source import TableSource
@@ -26,10 +26,9 @@ class OutOfBag(TreeEstimator):
     def _score_out_of_bag(self, source: TableSource, values: np.ndarray) -> None:
         outcomes, known = source.dataset.outcomes, ~np.isnan(values[:, 0])
         if not known.all():
-            warnings.warn(
+            warn(
                 f"Some inputs do not have OOB scores: {np.count_nonzero(~known)} rows were drawn "
-                "for every tree, so they have no out-of-bag estimate. Raise n_estimators",
-                stacklevel=6,
+                "for every tree, so they have no out-of-bag estimate. Raise n_estimators"
             )
         y, predicted, metric = to_host(outcomes.y)[known], values[known, 0], r2_score
         if outputs := outcomes.outputs:

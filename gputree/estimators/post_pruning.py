@@ -1,7 +1,6 @@
 """Choosing and applying the post-pruning of a single tree."""
 
 import copy
-import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any, Self
@@ -16,6 +15,7 @@ from gputree.data.raw import read_table
 from gputree.distributed.batches import Batch
 from gputree.estimators.base import TreeEstimator
 from gputree.estimators.lazy import in_memory
+from gputree.estimators.notices import warn
 from gputree.estimators.sources import validation_source
 from gputree.model import Tree
 from gputree.pruning.cost_complexity import prune_at, pruning_path
@@ -72,10 +72,9 @@ class PostPruning(TreeEstimator):
                 "For regression use 'auto', 'reduced_error' or 'cost_complexity'"
             )
         if self.pruning in NEED_CLASSES and getattr(self, "costs", None) is not None:
-            warnings.warn(
+            warn(
                 f"pruning={self.pruning!r} counts all mistakes alike, so it may remove tests that "
-                "the costs make useful. 'reduced_error' and 'cost_complexity' weigh them by cost",
-                stacklevel=3,
+                "the costs make useful. 'reduced_error' and 'cost_complexity' weigh them by cost"
             )
 
     def _grow_pruned(
@@ -88,7 +87,7 @@ class PostPruning(TreeEstimator):
 
         self.__dict__.pop("ccp_alpha_", None)
         if validation is not None and self.pruning not in READ_VALIDATION_ROWS:
-            warnings.warn(f"pruning={self.pruning!r} does not use X_val and y_val", stacklevel=5)
+            warn(f"pruning={self.pruning!r} does not use X_val and y_val")
         match self.pruning:
             case "reduced_error":
                 return self._reduced_error(grow_at_alpha, source, validation, seed)
@@ -109,10 +108,9 @@ class PostPruning(TreeEstimator):
         if validation is None:
             training, validation = source.hold_out(seed, 0.0, self.validation_fraction)
             if not (training.n_rows and validation.n_rows):
-                warnings.warn(
+                warn(
                     f"validation_fraction={self.validation_fraction} does not divide "
-                    f"{source.n_rows} rows into two sets, so the tree is not pruned",
-                    stacklevel=6,
+                    f"{source.n_rows} rows into two sets, so the tree is not pruned"
                 )
                 return grow(source)
             source = training

@@ -170,7 +170,7 @@ def test_spread(weighted):
     for node in range(table.n_nodes):
         rows = table.rows_of(node)
         squares = np.rint(((y[rows] - centre[node]) * scale[node]) ** 2 * weight[rows])
-        assert [part[node] for part in spread] == [y[rows].min(), y[rows].max(), squares.sum()]
+        assert [part[node] for part in spread[:3]] == [y[rows].min(), y[rows].max(), squares.sum()]
 
 
 def walk(tree, row):

@@ -132,5 +132,5 @@ def test_scikit_learns_picture_options():
     options = dict.fromkeys(["impurity", "node_ids", "proportion", "special_characters"], True)
     dot = export_graphviz(model, **options)
     assert "#0 rate 25.0%, 100% of the rows<br/>impurity 0.375" in dot
-    assert "#1 rate 100%, 25.0% of the rows</b><br/>impurity 0>" in dot
+    assert "#1 rate 100%, 25.0% of the rows</b><br/>predicts 0, impurity 0>" in dot
     assert model.max_features_ == 1

@@ -96,8 +96,8 @@ def test_sample_weights_make_a_weighted_rate_but_leave_the_rows(loans):
 @pytest.mark.parametrize("counts", [[10, 90], [90, 10], [50, 10, 40]])
 def test_the_positive_class_is_the_rarest(name, class_weight, counts):
     y = np.repeat(np.arange(len(counts)), counts)
-    few = {} if name == "C45Classifier" else {"n_estimators": 2, "random_state": 0}
-    model = getattr(gputree, name)(class_weight=class_weight, **few).fit(y[:, None], y)
+    # A forest draws rows by their weight, so only all its trees together tell how rare a class is.
+    model = getattr(gputree, name)(class_weight=class_weight, random_state=0).fit(y[:, None], y)
     assert positive_class(model.model_) == np.argmin(counts)
 
 

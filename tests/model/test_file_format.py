@@ -78,7 +78,7 @@ def test_an_estimator_keeps_its_parameters_and_can_fit_again(path):
     model = gputree.DecisionTreeClassifier(random_state=np.random.RandomState(1), **parameters)
     model.fit(X, Y).save(path)
     loaded = gputree.load(path)
-    assert vars(loaded).keys() == vars(model).keys()
+    assert vars(loaded).keys() == vars(model).keys() - {"_draws"}  # files hold no row numbers
     assert (loaded.tree_method_, loaded.class_weight) == (model.tree_method_, model.class_weight)
     assert loaded.random_state.random() == model.random_state.random()
     assert loaded.fit(X, Y).model_.same_as(model.model_)

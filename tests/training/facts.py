@@ -103,7 +103,7 @@ def check_nodes_hold_their_rows(model, tree, shares, y, weight, options):
         impurity = cost(y[held], own[held], criterion, options.get("quantile")) / own.sum()
         assert_allclose(tree.impurity[node], impurity, 1e-4, 1e-9 * scale**2)
         if model.quantile:
-            residual = y - tree.value[node]
+            residual = y - (tree.value if tree.observed is None else tree.observed)[node]
             pinball = own @ (residual * (model.quantile - (residual < 0)))
             assert_allclose(2 * pinball / own.sum(), impurity, 1e-9, 1e-9 * scale)
         elif not options.get("monotonic_cst"):

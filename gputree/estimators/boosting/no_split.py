@@ -1,8 +1,7 @@
 """Telling why boosting could make no split, or hardly any."""
 
-import warnings
-
 from gputree.ensemble.boosting.loop import BoostingSettings
+from gputree.estimators.notices import warn
 from gputree.model import Model
 from gputree.rows.source import RowSource
 
@@ -19,9 +18,9 @@ def warn_of_no_split(model: Model, source: RowSource, settings: BoostingSettings
     ) + " or y" * bool(model.link)
     if all(tree.n_nodes == 1 for tree in model.trees):
         reason = _reason(source, settings, n_rows, too_light if hessian < 2 * least else None)
-        warnings.warn(f"boosting made no split, so the model is a constant: {reason}", stacklevel=6)
+        warn(f"boosting made no split, so the model is a constant: {reason}")
     elif hessian < min(FEW_LEAVES * least, SLIGHT_HESSIAN * n_rows):
-        warnings.warn(f"boosting could make few splits: {too_light}", stacklevel=6)
+        warn(f"boosting could make few splits: {too_light}")
 
 
 def _reason(
