@@ -19,9 +19,8 @@ from gputree.data.bins import balanced_groups
 from gputree.model.atomic import replacing
 
 FILES = {
-    "letter": "letter.csv.gz", "satellite": "satellite.csv.gz", "shuttle": "shuttle.csv.gz",
-    "dna": "dna.csv.gz", "credit_g": "credit_g.csv", "diabetes": "diabetes.csv",
-    "soybean": "soybean.csv", "vote": "vote.csv",
+    "letter": "letter.csv.gz", "satellite": "satellite.csv.gz", "soybean": "soybean.csv",
+    "credit_g": "credit_g.csv", "diabetes": "diabetes.csv", "vote": "vote.csv",
 }  # fmt: skip
 TABLES = ("dense", "adult", "flights", *FILES)
 SIZES = {"depth 5": {"max_depth": 5}, "16 leaves": {"max_leaf_nodes": 16}}
