@@ -103,7 +103,7 @@ def test_whatever_fits_can_be_loaded(name, path):
         model.set_params(**{"n_estimators": 2} if hasattr(model, "n_estimators") else {})
         model.fit(*table).save(path)
         loaded = gputree.load(path)
-        assert vars(loaded).keys() == vars(model).keys()
+        assert vars(loaded).keys() == vars(model).keys() - {"_draws"}  # a file holds no draws
         np.testing.assert_array_equal(loaded.predict(X), model.predict(X))
 
 
