@@ -67,6 +67,10 @@ class Arguments {
           checked(PyObject_CallFunction(numpy_as_contiguous, "OC", object, codes[0]));
       view = &view_of(copy.get(), PyBUF_RECORDS_RO);
     }
+    if (kReadOnly && reinterpret_cast<std::uintptr_t>(view->buf) % alignof(T)) {
+      const Reference aligned = checked(PyObject_CallMethod(view->obj, "copy", nullptr));
+      view = &view_of(aligned.get(), PyBUF_RECORDS_RO);
+    }
     out.data = static_cast<T*>(view->buf);
     out.size = view->len / sizeof(T);
     std::copy_n(view->shape, std::min(view->ndim, 4), out.shape);
