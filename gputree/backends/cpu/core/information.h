@@ -76,6 +76,7 @@ class ThresholdScan {
         best.low[pair] = code[cut_run[cut]], best.high[pair] = code[cut_run[cut] + 1];
       }
       best.n_cuts[pair] += std::exchange(n_waiting, 0);
+      if (present_.size() > 16) Team::checkpoint(kBatch * std::ssize(present_));
     }
   }
 
