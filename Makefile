@@ -25,7 +25,7 @@ lint: $(VENV)/has-dev
 # `$(BIN)/python -m bench` lists the other benchmarks.
 bench: $(VENV)/has-bench
 	mkdir -p $(RESULTS)
-	$(BIN)/python -m bench histograms
+	$(BIN)/python -m bench histograms --plot $(RESULTS)/histograms.png
 	for name in fits predict memory growth startup; do \
 		$(BIN)/python -m bench $$name --json $(RESULTS)/$$name.json || exit; \
 	done

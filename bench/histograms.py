@@ -4,13 +4,15 @@ The bins are already on the device. Copying them and the labels to a GPU is time
 """
 
 import argparse
+import json
 from collections.abc import Callable, Iterator
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
 from bench.measure import warm_in_turn
-from bench.report import Row, add_scale, make_parser, report, rounded
+from bench.report import Row, add_scale, machine, make_parser, report, rounded
 from gputree.backends.arrays import Arrays
 from gputree.backends.contract.bins import (
     FEATURES_PER_WORD,
@@ -99,14 +101,31 @@ def measure(n_rows: int, n_features: int, n_classes: int, repeats: int) -> Row:
     return row | {"transfer, ms": rounded(seconds[-1] * 1e3) if on_gpu else NOT_RUN}
 
 
-def sweep(name: str, options: argparse.Namespace) -> Iterator[Row]:
+def sweep(name: str, rows: list[Row], options: argparse.Namespace) -> Iterator[Row]:
+    """Each row also joins `rows`, for the plot."""
     for n_rows, n_features, n_classes in SWEEPS[name]:
-        yield measure(max(1, int(n_rows * options.scale)), n_features, n_classes, options.repeats)
+        n_scaled = max(1, int(n_rows * options.scale))
+        rows.append(measure(n_scaled, n_features, n_classes, options.repeats))
+        yield rows[-1]
 
 
 def main(argv: list[str]) -> int:
-    options = add_scale(make_parser(__doc__, SWEEPS, repeats=5)).parse_args(argv)
+    parser = add_scale(make_parser(__doc__, SWEEPS, repeats=5))
+    parser.add_argument("--plot", type=Path, help="draw the speeds against the rows here")
+    parser.add_argument("--results", type=Path, nargs="+", help="plot these runs; measure nothing")
+    options = parser.parse_args(argv)
+    if options.plot:  # before the run, in case Matplotlib is missing
+        from bench.histogram_chart import draw
+    if options.results:
+        if not options.plot:
+            parser.error("--results needs --plot")
+        draw([json.loads(path.read_text()) for path in options.results], options.plot)
+        return 0
     print("Root histogram, millions of cells a second.")
     if not usable_gpus():
         print(f"The GPU columns are not run: {why_no_gpu()}")
-    return report({name: partial(sweep, name) for name in SWEEPS}, options)
+    rows: list[Row] = []
+    status = report({name: partial(sweep, name, rows) for name in SWEEPS}, options)
+    if options.plot and rows:
+        draw([{"machine": machine(), "rows": rows}], options.plot)
+    return status

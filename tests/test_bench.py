@@ -1,0 +1,34 @@
+"""The comparison of CPU and GPU that the README points to."""
+
+import json
+import re
+from pathlib import Path
+
+from tests.support.kernel_sets import import_or_skip_outside_ci
+
+ROOT = Path(__file__).resolve().parents[1]
+
+
+def test_a_run_is_plotted_with_the_kernels_that_ran(tmp_path):
+    import_or_skip_outside_ci("matplotlib")
+    from bench.histogram_chart import speeds
+    from bench.histograms import main
+
+    saved, plot, again = (tmp_path / name for name in ("run.json", "run.png", "again.png"))
+    small = ["rows", "classes", "--scale", "0.001", "--repeats", "1"]
+    assert main([*small, "--json", str(saved), "--plot", str(plot)]) == 0
+    assert main(["--results", str(saved), "--plot", str(again)]) == 0
+    assert plot.read_bytes() == again.read_bytes()
+    drawn = speeds(json.loads(saved.read_text())["rows"])
+    assert [n_rows for n_rows, _ in drawn["C++"]] == [10, 100, 1_000, 10_000]
+
+
+def test_the_plotted_h100_speeds_are_the_published_ones():
+    import_or_skip_outside_ci("matplotlib")
+    from bench.histogram_chart import speeds
+
+    drawn = speeds(json.loads((ROOT / "bench/results/h100-histograms.json").read_text())["rows"])
+    page = (ROOT / "docs/performance.md").read_text("utf-8")
+    for points in zip(*drawn.values(), strict=True):
+        cells = [f"{points[0][0]:,}", *(f"{speed:g}" for _, speed in points)]
+        assert re.search(re.escape(f"| {' | '.join(cells)} |"), page)
