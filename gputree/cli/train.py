@@ -4,6 +4,7 @@ import time
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from gputree.cli.cluster import connected, fit_on_cluster
 from gputree.cli.columns import print_columns
@@ -22,6 +23,7 @@ from gputree.cli.terminal import counted, printable, working
 from gputree.cli.unseen import print_estimate, print_with_baseline, sample_rows
 from gputree.export.facts import class_position, positive_class
 from gputree.export.wording import summary
+from gputree.rows.source import BINNED_METHODS
 
 
 def run(
@@ -90,7 +92,7 @@ def run(
         print(f"\n{summary(estimator)}")
         print(
             f"Trained on {counted(examples.n_rows, 'row')} in {seconds:.2f} s on "
-            f"{estimator.device_}, by the {estimator.tree_method_} method"
+            f"{estimator.device_}, {_values_used(estimator)}"
         )
         print(f"Saved to {printable(out)}" if out else "Not saved: give --out MODEL to keep it")
         if tests:
@@ -102,3 +104,10 @@ def run(
         if client is not None:  # the workers' device may not exist here
             estimator.set_params(device="auto")
         print_estimate(estimator, sample or (X, y, weight), examples.n_rows, recipe.seed)
+
+
+def _values_used(estimator: Any) -> str:
+    """What the tree method means for the thresholds."""
+    if estimator.tree_method_ in BINNED_METHODS:
+        return f"with numbers grouped into at most {estimator.max_bins} ranges a column"
+    return "using every distinct value"

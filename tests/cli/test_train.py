@@ -48,6 +48,22 @@ def test_the_command_trains_what_the_library_trains(command, loans, options, nam
     assert trained().model_.target == "late"
 
 
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ("", "using every distinct value"),
+        ("--tree-method sliq", "using every distinct value"),
+        ("--tree-method approx", "with numbers grouped into at most 255 ranges a column"),
+        (
+            "--algorithm forest --n-estimators 2 --set max_bins=16",
+            "with numbers grouped into at most 16 ranges a column",
+        ),
+    ],
+)
+def test_the_tree_method_is_told_in_plain_words(command, loans, options, words):
+    assert f" s on cpu, {words}\n" in command(*TRAIN, *options.split()).out
+
+
 def test_the_report_says_how_each_column_was_read(command, loans):
     result = command(*TRAIN, "--categorical", "AGE")
     lines = [" ".join(line.split()) for line in result.out.splitlines()]
