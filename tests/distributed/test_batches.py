@@ -1,3 +1,4 @@
+import inspect
 import os
 import tempfile
 from pathlib import Path
@@ -268,3 +269,11 @@ def test_dates_as_labels_may_change_their_unit():
         lambda: [(cells, days), (cells, days.astype("M8[ns]"))]
     )
     np.testing.assert_array_equal(model.predict(cells), days)
+
+
+def test_boosting_lists_the_arguments_that_a_tree_takes_for_batches():
+    tree, boosting = (
+        inspect.signature(kind.fit_batches).parameters
+        for kind in (gputree.DecisionTreeRegressor, gputree.GradientBoostingRegressor)
+    )
+    assert {name: boosting.get(name) for name in tree} == dict(tree)

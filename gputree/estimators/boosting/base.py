@@ -36,6 +36,7 @@ from gputree.estimators.settings import (
     seed_of,
     tried_columns,
 )
+from gputree.estimators.sources import MEMORY_LIMIT
 from gputree.model import Model
 from gputree.model.continued import continued
 from gputree.rows.source import RowSource
@@ -119,12 +120,21 @@ class GradientBoosting(Ensemble):
         self,
         source: Callable[[], Iterable[Any]],
         *,
+        X_val: Any = None,
+        y_val: Any = None,
+        validation_source: Callable[[], Iterable[Any]] | None = None,
+        memory_limit: int = MEMORY_LIMIT,
         callback: Callback | None = None,
-        **options: Any,
     ) -> Self:
         """As for a single tree. A batch may also be `(X, y, weight or None, offset)`."""
         with self._calling(callback):
-            return super().fit_batches(source, **options)
+            return super().fit_batches(
+                source,
+                X_val=X_val,
+                y_val=y_val,
+                validation_source=validation_source,
+                memory_limit=memory_limit,
+            )
 
     def staged_predict(
         self, X: Any, *, offset: Any = None, by_name: bool = False
