@@ -42,7 +42,7 @@ class Cart(TreeSearch, CartTargets):
         from gputree.estimators.candidates import candidate_splits
 
         number, auto = node_number(self._tree, node), self.pruning == "auto"
-        with self._rows_for(X, y, sample_weight) as (rows, model):
+        with self._rows_for("candidate_splits", X, y, sample_weight) as (rows, model):
             settings = tree_settings(self, rows, AUTO_LEVELS if auto else LevelSettings())
             if auto and self.min_samples_leaf == 1:
                 settings = replace(settings, min_samples_leaf=auto_leaf_rows(rows))

@@ -44,7 +44,7 @@ class Editing(TreeEstimator):
         reaches predicts as the nearest node above it that has rows.
         """
         self._check_parameters()
-        with self._rows_for(X, y, sample_weight) as (rows, model):
+        with self._rows_for("refit", X, y, sample_weight) as (rows, model):
             settings = TreeSettings(Criterion.ENTROPY)  # ID3's and C4.5's
             if hasattr(self, "criterion"):
                 settings = tree_settings(self, rows, LevelSettings())
@@ -57,11 +57,13 @@ class Editing(TreeEstimator):
         return changed
 
     @contextmanager
-    def _rows_for(self, X: Any, y: Any, weight: Any) -> Iterator[tuple[TableSource, Model]]:
+    def _rows_for(
+        self, method: str, X: Any, y: Any, weight: Any
+    ) -> Iterator[tuple[TableSource, Model]]:
         """The rows as `fit` would weigh them, and the model with what it records of such rows."""
         model = self._fitted().model
         if model.outputs:
-            raise ValueError("this is not supported with several columns in y")
+            raise ValueError(f"{method} is not supported with several columns in y")
         X, y, weight = in_memory(X, y, weight)
         raw = read_table(X)
         check_columns(raw.given_names, raw.n_features, model.schema)

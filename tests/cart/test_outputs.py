@@ -184,3 +184,16 @@ def test_what_takes_one_output_says_so(model, words):
 def test_a_missing_label_is_named_with_its_column():
     with pytest.raises(ValueError, match=r"missing label at row 1 \(in its column 1\)"):
         DecisionTreeClassifier().fit(np.eye(2), [["a", "b"], ["c", np.nan]])
+
+
+@pytest.mark.parametrize("method", ["refit", "candidate_splits", "prune"])
+def test_a_method_that_needs_one_output_names_itself(method):
+    X, y, _ = table(classify=True)
+    with pytest.raises(ValueError, match=f"^{method} is not supported with several columns"):
+        getattr(small(DecisionTreeClassifier).fit(X, y), method)(X, y)
+
+
+def test_a_tree_of_several_outputs_collapses():
+    X, y, _ = table(classify=False)
+    root = small(DecisionTreeRegressor).fit(X, y).collapse(0)
+    assert np.allclose(root.predict(X), y.mean(axis=0))
