@@ -6,7 +6,12 @@
 #include "targets.cuh"
 #include "tiles.cuh"
 
-constexpr int kRowsInFlight = 4;  // loads that a thread starts before it waits for the first
+// Loads that a thread starts before it waits for the first. On sm_100, four spill registers.
+#if __CUDA_ARCH__ / 100 == 10
+constexpr int kRowsInFlight = 3;
+#else
+constexpr int kRowsInFlight = 4;
+#endif
 
 // A block's histograms of one group of features, as 32-bit counters in shared memory.
 //

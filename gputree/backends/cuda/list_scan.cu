@@ -148,9 +148,7 @@ WARP_KERNEL judge_tiles(SEARCH_PARAMETERS, const int64* sums, double* gains) {
 }
 
 // A block per tile. Lowers each node's rank to that of its winning feature's first best cut.
-// The bounds allow 128 registers. Left to itself, the assembler spills some on sm_70.
-extern "C" __global__ void __launch_bounds__(kWarp, 16)
-    rank_tiles(SEARCH_PARAMETERS, const int64* sums, const double* gains, int64* ranks) {
+WARP_KERNEL rank_tiles(SEARCH_PARAMETERS, const int64* sums, const double* gains, int64* ranks) {
   const ListSearch search = SEARCH;
   const Tile tile = block_tile(nodes, n_nodes, tile_rows);
   const int64 node = tile.segment, first = tile.start - nodes[node].start;

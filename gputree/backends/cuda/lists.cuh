@@ -39,4 +39,9 @@ struct Lists {
 #define LISTS \
   (Lists{entries, amounts, int(row_shift), int(code_shift), {int(n_classes), weighted != 0}})
 
+// Outside these cards, the assembler spills unless it is told that it may take 128 registers.
+#if 750 <= __CUDA_ARCH__ && __CUDA_ARCH__ <= 900
 #define WARP_KERNEL extern "C" __global__ void __launch_bounds__(kWarp)
+#else
+#define WARP_KERNEL extern "C" __global__ void __launch_bounds__(kWarp, 16)
+#endif
