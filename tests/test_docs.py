@@ -12,7 +12,7 @@ from tests.support.kernel_sets import import_or_skip_outside_ci, skip_outside_ci
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 PYTHON_BLOCK = re.compile(r"^ *```python\n(.*?)^ *```", re.MULTILINE | re.DOTALL)
-LOCAL_LINK = re.compile(r"\]\((?!\w+:)([^)#\s]+)(?:#[^)]*)?\)")
+LOCAL_LINK = re.compile(r"\]\((?!\w+:)([^)#\s]*)(?:#([^)]*))?\)")
 
 
 def examples(page):
@@ -64,13 +64,34 @@ def test_the_tutorials_commands_run_and_its_sql_agrees(tmp_path, monkeypatch):
         assert scored == database.sql(written).fetchall()
 
 
-def test_links_lead_to_files():
+def prose(page):
+    return re.sub(r"```.*?```", "", page.read_text("utf-8"), flags=re.DOTALL)
+
+
+def links(page):
+    """The file and the anchor of each."""
+    return [
+        ((page.parent / path).resolve() if path else page, anchor)
+        for path, anchor in LOCAL_LINK.findall(prose(page))
+    ]
+
+
+def anchors(page):
+    """As GitHub makes them of the headings."""
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_links_lead_to_files_and_headings():
     broken = [
-        f"{page.name}: {link}"
+        f"{page.name}: {file.name}#{anchor}"
         for page in PAGES
-        for link in LOCAL_LINK.findall(
-            re.sub(r"```.*?```", "", page.read_text("utf-8"), flags=re.S)
-        )
-        if not (page.parent / link).exists()
+        for file, anchor in links(page)
+        if not file.exists() or (anchor and anchor not in anchors(file))
     ]
     assert broken == []
+
+
+def test_the_readme_lists_every_page():
+    readme, *others = PAGES
+    assert set(others) - {file for file, _ in links(readme)} == set()
