@@ -30,5 +30,5 @@ def test_the_plotted_h100_speeds_are_the_published_ones():
     drawn = speeds(json.loads((ROOT / "bench/results/h100-histograms.json").read_text())["rows"])
     page = (ROOT / "docs/performance.md").read_text("utf-8")
     for points in zip(*drawn.values(), strict=True):
-        cells = [f"{points[0][0]:,}", *(f"{speed:g}" for _, speed in points)]
-        assert re.search(re.escape(f"| {' | '.join(cells)} |"), page)
+        cells = "".join(rf" {re.escape(f'{speed:g}')}(\.0)? \|" for _, speed in points)
+        assert re.search(rf"\| {points[0][0]:,} \|{cells}", page)
