@@ -46,7 +46,7 @@ def altered(X, model, rng):
     for feature, column in enumerate(model.schema.columns):
         cells = rows[column.name].to_numpy(object if column.categorical else float, copy=True)
         cuts = np.concatenate([tree.threshold[tree.feature == feature] for tree in model.trees])
-        odd = ["never seen"] if column.categorical else cuts
+        odd = ["never seen"] if column.categorical else cuts[np.isfinite(cuts)]  # for MySQL
         lot = rng.random(len(cells))
         if len(odd):
             chosen = lot < (0.05 if column.categorical else 0.5)
