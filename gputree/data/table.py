@@ -72,10 +72,13 @@ class Table:
         if not isinstance(self.cells, list):
             cells = _as_floats(self._rows(self.cells, rows))
             return place(arrays, cells)
-        columns = [self._rows(column, rows) for column in self.cells]
-        dtype = np.result_type(*{_float_type(column.dtype) for column in columns})
+        columns = (self._rows(column, rows) for column in self.cells)
+        dtype = np.result_type(*map(_float_type, {column.dtype for column in self.cells}))
         if arrays.native is np:
-            return arrays.put(np.array([to_host(column) for column in columns], dtype)).T
+            block = np.empty((len(self.cells), len(range(self.n_rows)[rows])), dtype)
+            for out, column in zip(block, columns, strict=True):
+                out[:] = to_host(column)
+            return arrays.put(block).T
         placed = [arrays.put(_as_floats(column)) for column in columns]
         return arrays.xp.stack(placed if dtype == np.float32 else list(map(arrays.widen, placed))).T
 

@@ -158,3 +158,13 @@ def test_both_builds_give_the_same_model_through_the_controller(grow, name, meth
     fit = Fit(estimator, X, y, None, {})
     portable, _ = grow(fit, cpu_kernels(1, "portable"), whole=False)
     assert grow(fit, cpu_kernels(3, "AVX2"), whole=False)[0].same_as(portable)
+
+
+@pytest.mark.parametrize("kind", [gputree.RandomForestClassifier, gputree.RandomForestRegressor])
+def test_subtrees_grow_on_copies_of_copies_of_their_rows(grow, kind):
+    X, y = draw_table(np.random.default_rng(4), 400_000, 3 * is_classifier(kind()), 50)
+    estimator = kind(2, max_depth=11, max_features=2, categorical_features=[7, 8], random_state=0)
+    fit = Fit(estimator, X, y, None, {})
+    expected, _ = grow(fit, cpu_kernels(2), whole=False)
+    for n_threads in (1, 3):
+        assert grow(fit, cpu_kernels(n_threads), whole=True)[0].same_as(expected)

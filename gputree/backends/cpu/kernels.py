@@ -31,7 +31,6 @@ from gputree.backends.contract.packed import PackedTrees
 from gputree.backends.contract.statistics import MEAN, Criterion, Layout, ScanRules, Targets
 from gputree.backends.contract.support import Support
 from gputree.backends.contract.trees import GrownNodes, TreeJob
-from gputree.backends.cpu.sorting import sort_each
 from gputree.backends.generic.kernels import GenericKernels
 from gputree.backends.generic.runs import chunks
 from gputree.model.ragged import offsets
@@ -69,8 +68,10 @@ class CpuKernels(GenericKernels):
 
     def sort_columns(self, block: Array) -> np.ndarray:
         columns = np.empty(block.shape[::-1], block.dtype)
-        self.transpose(block, columns)
-        sort_each(list(columns), self.n_threads)
+        if not block.flags.f_contiguous:
+            self.transpose(block, columns)
+            block = columns.T
+        self.core.sort_rows(self.n_threads, block.T, columns)
         return columns
 
     def bin(self, block: Array, edges: np.ndarray, out: Binned, first_row: int) -> None:
@@ -163,10 +164,7 @@ class CpuKernels(GenericKernels):
         self.core.transpose(self.n_threads, block.astype(out.dtype, copy=False), out)
 
     def sort_lists(self, values: Array, labels: Array | None, lists: Lists) -> np.ndarray:
-        self.core.write_keys(self.n_threads, values, labels, lists)
-        starts = lists.list_start.tolist()
-        sort_each([lists.entries[start : start + lists.n_rows] for start in starts], self.n_threads)
-        return self.core.rank_keys(self.n_threads, values, lists)
+        return self.core.sort_lists(self.n_threads, values, labels, lists)
 
     def deal(
         self, lists: Lists, features: np.ndarray, class_list: Array, places: Segments, out: Array

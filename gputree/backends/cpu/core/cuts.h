@@ -57,6 +57,9 @@ class CutFinder {
   int n_stats() const { return int(kept_.size()); }
   int statistic(int k) const { return kept_[k]; }
   const int32* place_of_class() const { return place_.data(); }
+  const int64* totals() const { return totals_.data(); }
+  int64 criterion() const { return rules_->criterion; }
+  double best_gain() const { return best_->gain; }
   int64 stride() const { return stride_; }
   int64* codes() { return codes_.data(); }
   int64* sums(int k) { return sums_.data() + k * stride_; }      // up to and including each run

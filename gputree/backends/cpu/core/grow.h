@@ -29,7 +29,7 @@ struct Policy {
 template <typename Store>
 class Grower {
  public:
-  Grower(Threads threads, Store& store, const Policy& policy, const double* y)
+  Grower(Threads threads, const Store& store, const Policy& policy, const double* y)
       : threads_(threads), store_(store), policy_(policy), layout_(policy.rules.layout), y_(y) {}
 
   // The nodes live as long as the grower.
@@ -62,6 +62,13 @@ class Grower {
         subtrees.push_back(&node);
         continue;
       }
+      if (threads_.count == 1 && store_.copies(node) && is_deep(node)) {
+        const double* y = y_;
+        const Store own = store_.copy(node, y);
+        helpers_.push_back(std::make_unique<Grower>(threads_, own, policy_, y));
+        helpers_.back()->grow_all(node);
+        continue;
+      }
       split(node, false);
       // The smaller child goes first, so that few histograms wait.
       const bool left_first = node.left->rows.length < node.right->rows.length;
@@ -69,7 +76,7 @@ class Grower {
                      {left_first ? node.right : node.left, left_first ? node.left : node.right});
     }
     std::ranges::sort(subtrees, std::greater(), [](Node* node) { return node->rows.length; });
-    helpers_.resize(subtrees.size());
+    if (!subtrees.empty()) helpers_.resize(subtrees.size());
     threads_.run(std::ssize(subtrees), [&](int64 i) {
       helpers_[i] = std::make_unique<Grower>(Threads{}, store_, policy_, y_);
       helpers_[i]->grow_all(*subtrees[i]);
@@ -123,6 +130,11 @@ class Grower {
     const Limits& limits = policy_.limits;
     return node.depth != limits.max_depth && node.rows.length >= limits.min_rows &&
            layout_.weight(node.totals.data()) >= limits.min_weight;
+  }
+
+  bool is_deep(const Node& node) const {
+    constexpr int64 kLevels = 4;  // that repay a copy of the rows
+    return policy_.limits.max_depth < 0 || node.depth + kLevels <= policy_.limits.max_depth;
   }
 
   bool is_pure(const Node& node) const {
@@ -228,7 +240,7 @@ class Grower {
   }
 
   Threads threads_;
-  Store& store_;
+  Store store_;
   const Policy& policy_;
   Layout layout_;
   const double* y_;  // null unless the target is a number that the nodes measure

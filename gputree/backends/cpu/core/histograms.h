@@ -87,9 +87,9 @@ void tally(const HistData& data, Segment segment, std::span<const int32> feature
       for (int i = 0; i < n_rows; i += kBurst) {
         for (int64 stop = std::min(coming + burst, beyond); coming < stop; ++coming) {
           const uint8* codes = data.binned.by_row.row(rows[coming]);
-          if (by_row) prefetch(codes + features.front()), prefetch(codes + features.back());
-          if (n_amounts) prefetch(&targets.amounts[rows[coming] * n_amounts]);
-          if (layout.n_classes) prefetch(&targets.labels[rows[coming]]);
+          if (by_row) prefetch_far(codes + features.front()), prefetch_far(codes + features.back());
+          if (n_amounts) prefetch_far(&targets.amounts[rows[coming] * n_amounts]);
+          if (layout.n_classes) prefetch_far(&targets.labels[rows[coming]]);
         }
         tile.add(j, n_features - j, i, std::min(i + kBurst, n_rows), group_of(j), at_once);
       }

@@ -10,6 +10,8 @@
 #define RULE inline __attribute__((always_inline))
 #define UNROLL _Pragma("GCC unroll 16")
 RULE void prefetch(const void* address) { __builtin_prefetch(address); }
+// Into the second cache alone, for what is needed only after much else.
+RULE void prefetch_far(const void* address) { __builtin_prefetch(address, 0, 2); }
 // Keeps the compiler from folding a constant offset into the index, where it costs an instruction.
 RULE uint64* opaque(uint64* address) {
   asm("" : "+r"(address));
@@ -19,6 +21,7 @@ RULE uint64* opaque(uint64* address) {
 #define RULE __forceinline
 #define UNROLL
 RULE void prefetch(const void*) {}
+RULE void prefetch_far(const void*) {}
 RULE uint64* opaque(uint64* address) { return address; }
 #endif
 

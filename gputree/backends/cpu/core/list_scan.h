@@ -1,6 +1,7 @@
 // The runs of a node's segments of sorted lists.
 #pragma once
 #include "cuts.h"
+#include "list_screen.h"
 #include "threads.h"
 
 inline int64 scan_nanoseconds(const Lists& lists, const Query& query) {
@@ -19,6 +20,10 @@ class RunReader {
   }
 
   bool is_done() const { return next_ == end_; }
+
+  void skip_hopeless(const ListScreen& screen, const int64* missing) {
+    next_ += screen.skip({next_, end_}, running().data(), missing, finder_.best_gain());
+  }
 
   // The sums of all that has been read since `begin`.
   static std::vector<int64>& running() {
@@ -113,6 +118,8 @@ inline void scan_features(const Lists& lists, const Query& query, int64 first, i
   const Packing packing = lists.packing;
   auto is_known = [&](int64 entry) { return packing.code(entry) != packing.missing_code(); };
   RunReader reader(lists, finder);
+  const ListScreen screen(lists, finder.criterion(), finder.layout(), finder.totals(),
+                          finder.statistic(finder.n_stats() - 1));
   std::vector<int64> missing;
   for (int64 position = first; position < end; ++position) {
     const int32 feature = query.features[position];
@@ -135,7 +142,11 @@ inline void scan_features(const Lists& lists, const Query& query, int64 first, i
         entries = entries.first(n_known);
       }
       for (reader.begin(entries); !reader.is_done();) {
-        const int64 n_runs = reader.read(CutFinder::kUsualRuns);
+        constexpr int64 kRunsAfterScreen = 64;
+        const bool screens = screen.applies() && finder.best_gain() > 0;
+        if (screens) reader.skip_hopeless(screen, has_missing ? missing.data() : nullptr);
+        if (reader.is_done()) break;
+        const int64 n_runs = reader.read(screens ? kRunsAfterScreen : CutFinder::kUsualRuns);
         const int64 n_cuts = n_runs - (reader.is_done() && !has_missing);
         finder.try_thresholds(n_cuts, has_missing ? missing.data() : nullptr);
         if (!reader.is_done()) Team::checkpoint(n_runs * finder.n_stats());

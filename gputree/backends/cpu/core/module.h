@@ -6,6 +6,7 @@
 #include "boosting.h"
 #include "entries.h"
 #include "information.h"
+#include "list_sort.h"
 #include "traverse.h"
 #include "whole_trees.h"
 
@@ -32,12 +33,12 @@ static PyMethodDef methods[] = {
     EXPORT(partition),
     EXPORT(partition_lists),
     EXPORT(probabilities),
-    EXPORT(rank_keys),
+    EXPORT(sort_lists),
+    EXPORT(sort_rows),
     EXPORT(split_entries),
     EXPORT(spread),
     EXPORT(total),
     EXPORT(transpose),
-    EXPORT(write_keys),
     EXPORT(write_list_runs),
     method<search_nodes<HistData>>("search_bins"),
     method<search_nodes<Lists>>("search_lists"),

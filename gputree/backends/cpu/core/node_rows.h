@@ -44,7 +44,7 @@ inline int64 partition_node(Threads threads, const Binned& binned, std::span<con
   goes_right[kMissingBin] = test.missing_branch > 0;
   const int64 n_rows = std::ssize(rows);
   // The rows of a small node have just been read whole, and their column has not.
-  const bool by_row = n_rows < 1024 && n_rows * 64 < binned.n_rows();
+  const bool by_row = !binned.by_column || (n_rows < 1024 && n_rows * 64 < binned.n_rows());
   const uint8* column = by_row ? &binned.by_row[test.feature] : binned.by_column.row(test.feature);
   const int64 step = by_row ? binned.by_row.shape[1] : 1;
   auto side_of = [&goes_right, column, step](int32 row) -> int64 {

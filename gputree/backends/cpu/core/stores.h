@@ -1,6 +1,7 @@
 // The rows of a tree that grows in one call: as bins with histograms, or as sorted lists.
 #pragma once
 #include "list_moves.h"
+#include "row_copy.h"
 #include "search.h"
 
 struct Node {
@@ -42,20 +43,43 @@ class FreeSlots {
 // As in rows/stores, a split copies a node's rows to the same place in the index's other half.
 class BinStore {
  public:
-  BinStore(const HistData& data, FreeSlots& slots, std::span<const int32> features, int64 n_tried)
-      : data_(data), slots_(slots), features_(features) {
+  // With `keeps_index`, the index ends up with every leaf's rows.
+  BinStore(const HistData& data, FreeSlots& slots, std::span<const int32> features, int64 n_tried,
+           bool keeps_index)
+      : data_(data),
+        slots_(slots),
+        features_(features),
+        copied_rows_(keeps_index ? 0 : RowCopy::most_rows(data)) {
     // A kept histogram spares reading the larger child, but it covers every feature and every bin.
     int64 n_bins = 0;
     for (const int32 feature : features) n_bins += data.bins_of(feature);
     const bool few_tried = 3 * n_tried < std::ssize(features);
-    direct_rows_ = few_tried ? std::numeric_limits<int64>::max()
-                             : 16 + n_bins * data.targets.layout.n_stats() / n_tried;
+    const int64 n_cells = n_bins * data.targets.layout.n_stats();
+    const int64 rows_a_cell = n_cells > kCachedCells ? 4 : 1;
+    direct_rows_ =
+        few_tried ? std::numeric_limits<int64>::max() : 16 + rows_a_cell * n_cells / n_tried;
   }
 
   const HistData& rows() const { return data_; }
   const int64* amounts() const { return data_.targets.amounts.data; }
   auto row_reader(const Node& node) const {
     return [rows = data_.rows.data + node.rows.start](int64 i) -> int64 { return rows[i]; };
+  }
+
+  bool copies(const Node& node) const {
+    return kFewestCopied <= node.rows.length && node.rows.length <= copied_rows_;
+  }
+
+  // A store of the node's rows alone. The node and `y` then refer to it.
+  BinStore copy(Node& node, const double*& y) const {
+    struct Space {
+      RowCopy of_level[RowCopy::kLevels];
+    };
+    BinStore own = *this;
+    own.data_ = Scratch::of<Space>().of_level[own.level_++].of(data_, node.rows, y);
+    own.copied_rows_ = RowCopy::most_rows(own.data_);
+    node.rows.start = 0;
+    return own;
   }
 
   void split(Threads threads, const Node& node) {
@@ -99,10 +123,12 @@ class BinStore {
     return job.slot != kNoSlot;
   }
 
+  static constexpr int64 kFewestCopied = 64;
+  static constexpr int64 kCachedCells = 1 << 18;  // larger histograms go to and from main memory
   HistData data_;
   FreeSlots& slots_;
   std::span<const int32> features_;
-  int64 direct_rows_;
+  int64 level_ = 0, copied_rows_, direct_rows_;
 };
 
 class ListStore {
@@ -123,6 +149,8 @@ class ListStore {
     partition_list_node(threads, lists_, node.rows, node.cut.test(), n_left);
   }
 
+  bool copies(const Node&) const { return false; }
+  ListStore copy(Node&, const double*&) const { return *this; }
   void open_root(Threads, Node&) {}
   void open_children(Threads, Node&) {}
   void close(Node&) {}

@@ -70,15 +70,29 @@ class Tile {
     if (rows.empty()) return;
     if (are_adjacent(features) && binned.by_row.shape[1] >= kWord)
       return gather_words(binned, rows, features[0], int(features.size()));
-    const bool by_column = reads_columns(rows, features);
-    const int64 step = by_column ? 1 : binned.by_row.shape[1], n_rows = std::ssize(rows);
-    for (int j = 0; j < std::ssize(features); ++j) {
-      const uint8* column =
-          by_column ? binned.by_column.row(features[j]) : &binned.by_row[features[j]];
-      uint8* out = codes_[j / kWord] + j % kWord;
-      const int32* row = rows.data();
+    const int64 n_rows = std::ssize(rows), n_features = std::ssize(features);
+    const int32* row = rows.data();
+    if (binned.by_column && n_rows > kFewRows && reads_columns(rows, features)) {
+      for (int64 j = 0; j < n_features; ++j) {
+        const uint8* column = binned.by_column.row(features[j]);
+        uint8* out = codes_[j / kWord] + j % kWord;
 #pragma GCC unroll 4
-      for (int64 i = 0; i < n_rows; ++i) out[kWord * i] = column[row[i] * step];
+        for (int64 i = 0; i < n_rows; ++i) out[kWord * i] = column[row[i]];
+      }
+      return;
+    }
+    for (int64 j = 0; j < n_features; j += kWord) {
+      with_width(n_features - j, [&]<int kWidth>() {
+        int64 at[kWidth];
+        std::copy_n(&features[j], kWidth, at);
+        const In<uint8> by_row = binned.by_row;
+        uint8* out = codes_[j / kWord];
+        for (int64 i = 0; i < n_rows; ++i, out += kWord) {
+          const uint8* own = by_row.row(row[i]);
+          UNROLL
+          for (int k = 0; k < kWidth; ++k) out[k] = own[at[k]];
+        }
+      });
     }
   }
 
@@ -86,16 +100,8 @@ class Tile {
   // That can be kWord for a numeric target, whose groups lie end to end.
   void add(int position, int n_left, int first, int end, uint64* group,
            int at_once = kGroup) const {
-    switch (std::min(n_left, at_once)) {
-      case 1: return add_group<1>(codes(position), first, end, group);
-      case 2: return add_group<2>(codes(position), first, end, group);
-      case 3: return add_group<3>(codes(position), first, end, group);
-      case 4: return add_group<4>(codes(position), first, end, group);
-      case 5: return add_group<5>(codes(position), first, end, group);
-      case 6: return add_group<6>(codes(position), first, end, group);
-      case 7: return add_group<7>(codes(position), first, end, group);
-      default: return add_group<kWord>(codes(position), first, end, group);
-    }
+    with_width(std::min(n_left, at_once),
+               [&]<int kWidth>() { add_group<kWidth>(codes(position), first, end, group); });
   }
 
   static bool are_adjacent(std::span<const int32> features) {
@@ -110,6 +116,16 @@ class Tile {
   }
 
  private:
+  static constexpr int64 kFewRows = 16;
+
+  // Calls `use` with the width, or kWord if that is less, as a constant.
+  template <int kWidth = 1, typename Use>
+  static RULE void with_width(int64 width, Use use) {
+    if constexpr (kWidth < kWord)
+      if (width > kWidth) return with_width<kWidth + 1>(width, use);
+    use.template operator()<kWidth>();
+  }
+
   void gather_words(const Binned& binned, std::span<const int32> rows, int feature,
                     int n_features) {
     constexpr int64 kStretch = 64;  // rows, which stay in the fastest cache from word to word

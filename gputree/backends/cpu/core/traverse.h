@@ -2,7 +2,14 @@
 #pragma once
 #include <optional>
 
-#include "list_sort.h"
+#include "contract.h"
+#include "threads.h"
+
+// An integer that orders as the number does, and is the same for both zeros.
+RULE int64 ordered_bits(double x) {
+  const int64 bits = std::bit_cast<int64>(x + 0.0);
+  return bits ^ (bits >> 63 & std::numeric_limits<int64>::max());
+}
 
 constexpr int kAbreast = 8;
 

@@ -26,7 +26,8 @@ struct NodeColumns {
     constexpr int64 kStretch = 4096;  // nodes between two checkpoints
     std::vector<const Node*> order{&root};
     for (size_t i = 0; i < order.size(); ++i) {
-      if (order[i]->left) order.insert(order.end(), {order[i]->left, order[i]->right});
+      if (i + kAhead < order.size()) prefetch(&order[i + kAhead]->left);
+      if (order[i]->left) order.push_back(order[i]->left), order.push_back(order[i]->right);
       if (i % kStretch == kStretch - 1) Team::checkpoint(20 * kStretch);
     }
     n_nodes.push_back(std::ssize(order));
@@ -34,10 +35,15 @@ struct NodeColumns {
     for (auto* column : {&n_children, &feature, &low, &high, &missing_branch, &n_levels})
       column->reserve(order.size());
     const Cut none;
-    for (const Node* node : order) {
+    gain.reserve(order.size());
+    for (size_t i = 0; i < order.size(); ++i) {
+      const Node* node = order[i];
+      for (size_t at = 0; at < sizeof(Node) && i + kAhead < order.size(); at += 64)
+        prefetch(reinterpret_cast<const char*>(order[i + kAhead]) + at);
       const Cut& cut = node->left ? node->cut : none;
-      append(totals, node->totals), append(level_code, cut.level_code),
-          append(level_branch, cut.level_branch);
+      for (const int64 sum : node->totals) totals.push_back(sum);
+      if (!cut.level_code.empty())
+        append(level_code, cut.level_code), append(level_branch, cut.level_branch);
       n_children.push_back(node->left ? 2 : 0), feature.push_back(int32(cut.feature));
       low.push_back(int32(cut.low)), high.push_back(int32(cut.high));
       missing_branch.push_back(int32(cut.missing_branch)),
@@ -76,7 +82,7 @@ inline NodeColumns grow_on_bins(Threads threads, HistData data, FreeSlots& slots
   if (job.rows) std::copy_n(job.rows.data, n_rows, rows);
   else std::iota(rows, rows + n_rows, 0);
   auto totals = sum_rows(threads, job.targets, n_rows, [=](int64 i) -> int64 { return rows[i]; });
-  BinStore store(data, slots, job.policy.all_features(), job.policy.n_tried);
+  BinStore store(data, slots, job.policy.all_features(), job.policy.n_tried, bool(job.row_index));
   Grower grower(threads, store, job.policy, job.y.data);
   NodeColumns columns;
   columns.write(grower.grow(totals, job.seed), job);
