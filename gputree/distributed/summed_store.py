@@ -52,7 +52,7 @@ class SummedStore:
         self._data.pool = self.pool.cells
 
     def begin(self) -> np.ndarray:
-        return self.pool.note_root(np.sum(self.parts.map(_gather_in_root), axis=0))
+        return self.pool.note_roots(np.sum(self.parts.map(_gather_in_root), axis=0))[0]
 
     def grow_whole(self, policy: Policy, seed: int) -> GrownNodes | None:
         return None
@@ -143,7 +143,7 @@ class SummedStore:
 
 
 def _gather_in_root(part: BinnedPart) -> np.ndarray:
-    return part.index.gather_in_root()
+    return part.index.gather_in_roots()
 
 
 def _partition(part: BinnedPart, nodes: np.ndarray, routing: Routing, first_child: int) -> None:

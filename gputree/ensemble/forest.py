@@ -15,7 +15,8 @@ from gputree.data.fixed_point import Scales
 from gputree.data.thresholds import CodeRanges
 from gputree.ensemble import sampling
 from gputree.ensemble.bootstrap import Draws
-from gputree.growth.cart import TreeSettings, cart_trees, grow_cart
+from gputree.growth.cart import TreeSettings, cart_trees, grow_cart, grow_in_batches
+from gputree.growth.nodes import trees_that_fit
 from gputree.growth.whole import fits_memory
 from gputree.model import Tree
 from gputree.rows.source import TableSource
@@ -46,6 +47,7 @@ class Forest:
     def __init__(self, source: TableSource, settings: ForestSettings, draws: Draws) -> None:
         self.source, self.settings, self.draws = source, settings, draws
         self._ranges: CodeRanges | None = None
+        self._at_once = 1  # trees that share the controller's batches
 
     def grow(self, on_tree: Callable[[int], None]) -> list[Tree]:
         source, settings, draws = self.source, self.settings, self.draws
@@ -56,13 +58,21 @@ class Forest:
         store = HistStore(source.kernels, bins, binned, layout, share)
         self._ranges = store.code_ranges() if settings.tree.draws_cuts else None
         trees: list[Tree] = []
-        step = self._batch_size(layout)
+        self._at_once = self._share_batches(store)
+        step = self._at_once if self._at_once > 1 else self._batch_size(layout)
         for first in range(0, len(draws.row_keys), step):
             batch = slice(first, first + step)
-            samples = self._samples(draws.row_keys[batch])
-            trees += self._grow(store, samples, draws.node_keys[batch].tolist())
+            seeds = draws.node_keys[batch].tolist()
+            trees += self._grow(store, self._samples(draws.row_keys[batch]), seeds)
             on_tree(len(trees) - first)
         return trees
+
+    def _share_batches(self, store: HistStore) -> int:
+        source, settings = self.source, self.settings
+        if settings.balances_samples and settings.tree.needs_total_weight:
+            return 1  # each tree has a total weight, and so limits, of its own
+        policy = settings.tree.policy(source.schema, source.scales, 0)
+        return store.share_batches(trees_that_fit(policy, source.n_rows, len(self.draws.row_keys)))
 
     def _batch_size(self, layout: Layout) -> int:
         n_threads = self.source.kernels.n_threads
@@ -105,7 +115,7 @@ class Forest:
         return drawn.row_factors(drawn.class_factors("balanced", by_weight=True)) * counts
 
     def _grow(self, store: HistStore, samples: list[_Sample], seeds: list[int]) -> list[Tree]:
-        """The trees that share their scales grow in one call, if the kernels can do that."""
+        """The trees that share their scales grow in one call, or else in shared batches."""
         schema, settings, y = self.source.schema, self.settings.tree, self.source.y
         alike = defaultdict(list)
         trees: dict[int, Tree] = {}
@@ -119,11 +129,27 @@ class Forest:
                 drawn = self._ranges, [job.seed for job in jobs]
                 grown = cart_trees(nodes, policy.rules, schema, scales, store.thresholds, *drawn)
                 trees.update(zip(indices, grown, strict=True))
-                continue
-            for index in indices:
-                store.index.load(samples[index].targets, y, samples[index].rows)
-                trees[index] = grow_cart(store, schema, scales, settings, seeds[index]).tree
+            elif self._at_once > 1:
+                own = [samples[index] for index in indices], [seeds[index] for index in indices]
+                trees.update(zip(indices, self._grow_in_batches(store, *own), strict=True))
+            else:
+                for index in indices:
+                    store.index.load(samples[index].targets, y, samples[index].rows)
+                    trees[index] = grow_cart(store, schema, scales, settings, seeds[index]).tree
         return [trees[index] for index in range(len(samples))]
+
+    def _grow_in_batches(
+        self, store: HistStore, samples: list[_Sample], seeds: list[int]
+    ) -> list[Tree]:
+        (scales, targets, _), schema, settings = samples[0], self.source.schema, self.settings.tree
+        if self.draws.bootstrap is not None:
+            amounts = store.arrays.xp.concat([sample.targets.amounts for sample in samples])
+            targets = replace(targets, amounts=amounts, n_trees=len(samples))
+        store.index.load_trees(targets, self.source.y, [sample.rows for sample in samples])
+        totals = store.begin_trees()
+        policy = settings.policy(schema, scales, int(scales.layout.weight(totals[0])), self._ranges)
+        planned = policy, self._ranges, seeds, totals
+        return [own.tree for own in grow_in_batches(store, schema, scales, settings, *planned)]
 
     def _job(self, policy: Policy, sample: _Sample, seed: int) -> TreeJob:
         (scales, targets, rows), source, settings = sample, self.source, self.settings.tree

@@ -130,6 +130,26 @@ def grow_cart(
         (tree,) = cart_trees(nodes, rules, schema, scales, store.thresholds, ranges, [seed])
         on_split(tree.n_nodes // 2)
         return Grown(tree, np.arange(tree.n_nodes), nodes.gain)
+    planned = policy, ranges, [seed]
+    return grow_in_batches(
+        store, schema, scales, settings, *planned, totals[None], on_split, splitter_kind
+    )[0]
+
+
+def grow_in_batches(
+    store: RowStore,
+    schema: Schema,
+    scales: Scales,
+    settings: TreeSettings,
+    policy: Policy,
+    ranges: CodeRanges | None,
+    seeds: Sequence[int],
+    root_totals: np.ndarray,
+    on_split: Callable[[int], None] = lambda n_nodes: None,
+    splitter_kind: Callable[..., BinarySplitter] = BinarySplitter,
+) -> list[Grown]:
+    """Through the controller: a tree for each seed, from the roots that the store has begun."""
+    layout, rules = scales.layout, policy.rules
     measure: CartMeasure = (
         ClassMeasure(scales, settings.criterion, settings.purity_threshold, costs=rules.costs)
         if layout.classifies
@@ -137,19 +157,22 @@ def grow_cart(
     )
     noise = measure.noise if rules.level_charge and rules.categorical.any() else None
     splitter = splitter_kind(
-        store, schema, rules, n_tried=policy.n_tried, seed=seed, noise=noise, ranges=ranges
+        store, schema, rules, n_tried=policy.n_tried, seeds=seeds, noise=noise, ranges=ranges
     )
     controller = Controller(store, splitter, measure, policy.limits, layout, on_split)
     if settings.forced:
         controller.forced = ForcedSplits(settings.forced, store, rules, splitter._search)
-    grown = controller.grow(totals)
-    if isinstance(measure, LossMeasure):
-        grown = grown._replace(chance=measure.chance[grown.nodes])
-    if splitter.bounds is None:
-        return grown
-    if settings.criterion == Criterion.QUANTILE and settings.monotone is not None:
-        return grown._replace(tree=held_in_order(grown.tree, settings.monotone))
-    return grown._replace(tree=_clipped(grown.tree, splitter.bounds[grown.nodes], scales))
+
+    def completed(grown: Grown) -> Grown:
+        if isinstance(measure, LossMeasure):
+            grown = grown._replace(chance=measure.chance[grown.nodes])
+        if splitter.bounds is None:
+            return grown
+        if settings.criterion == Criterion.QUANTILE and settings.monotone is not None:
+            return grown._replace(tree=held_in_order(grown.tree, settings.monotone))
+        return grown._replace(tree=_clipped(grown.tree, splitter.bounds[grown.nodes], scales))
+
+    return [completed(grown) for grown in controller.grow_trees(root_totals)]
 
 
 def cart_trees(

@@ -1,7 +1,5 @@
-"""Growing one tree: the order of the nodes and the rules for stopping. It never touches a row."""
+"""Growing trees: the order of the nodes and the rules for stopping. It never touches a row."""
 
-import heapq
-import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
@@ -11,15 +9,13 @@ import numpy as np
 from gputree.backends.contract.nodes import BestCuts
 from gputree.backends.contract.statistics import NO_CUT, Layout
 from gputree.backends.contract.trees import Limits
+from gputree.growth.best_first import BestFirst
 from gputree.growth.finish import CodedTree, Summary
 from gputree.growth.forced import ForcedSplits, with_forced_tests
 from gputree.growth.measures import Measure
 from gputree.growth.nodes import NodeTable, Splits
 from gputree.model import Tree
 from gputree.rows.stores.store import Children, NodeStore
-
-# Best-first growth tries, at once, this share of the splits that it may still make.
-SPECULATION = 0.25
 
 
 class Splitter(Protocol):
@@ -34,7 +30,7 @@ class Splitter(Protocol):
     def inherit(self, table: NodeTable, parents: np.ndarray, children: Children) -> None:
         """Pass on to new children whatever the splitter keeps per node."""
 
-    def finish(self, coded: CodedTree, summary: Summary) -> Tree:
+    def finish(self, coded: CodedTree, summary: Summary, root: int) -> Tree:
         """Turn codes into thresholds, and decide where the unforeseen goes."""
 
 
@@ -57,15 +53,19 @@ class Controller:
 
     def grow(self, root_totals: np.ndarray) -> Grown:
         """`root_totals` is what `store.begin` has just returned."""
-        self.table = NodeTable(root_totals)
-        root = np.zeros(1, np.int64)
-        self.measure.observe(self.table, root)
-        ready = self._score(root[self._may_split(root)])
+        return self.grow_trees(root_totals[None])[0]
+
+    def grow_trees(self, root_totals: np.ndarray) -> list[Grown]:
+        """A tree for each root, in shared batches. Forced tests know only the first."""
+        self.table, roots = NodeTable(root_totals), np.arange(len(root_totals))
+        self.measure.observe(self.table, roots)
+        ready = self._score(roots[self._may_split(roots)])
         if self.limits.max_leaves is None:
             self._grow_all(ready)
         else:
             self._grow_best_first(ready, self.limits.max_leaves)
-        return self._finish()
+        del self.table.left  # as large as the model, and of no more use
+        return [self._finish(root) for root in roots.tolist()]
 
     def _grow_all(self, ready: np.ndarray) -> None:
         """Level by level while the store can take a level, and otherwise newest nodes first."""
@@ -74,34 +74,16 @@ class Controller:
             ready = np.concatenate([ready[:-size], self._split(ready[-size:])])
 
     def _grow_best_first(self, ready: np.ndarray, max_leaves: int) -> None:
-        """The strict order of gains, oldest node first on a tie, replayed over batches."""
-        table, age = self.table, itertools.count()
-        splittable = set(ready.tolist())
-        queue = [(-table.gain.item(node), next(age), node) for node in splittable]
-        tried: set[int] = set()
-        kept, spare = [], max_leaves - 1
-        while queue and spare:
-            node = queue[0][2]
-            if node not in tried:
-                batch = self._speculate(node, splittable - tried, spare)
-                tried.update(batch.tolist())
-                splittable.update(self._split(batch, last=spare == 1).tolist())
-            heapq.heappop(queue)
-            first, count = table.first_child.item(node), table.n_children.item(node)
-            if count - 1 <= spare:
-                spare -= count - 1
-                kept.append(node)
-                for child in range(first, first + count):
-                    if child in splittable:
-                        heapq.heappush(queue, (-table.gain.item(child), next(age), child))
-        table.n_children[list(tried.difference(kept))] = 0
-
-    def _speculate(self, needed: int, waiting: set[int], spare: int) -> np.ndarray:
-        """The node that is needed now, and the likeliest to be needed next."""
-        others = np.fromiter(waiting - {needed}, np.int64, len(waiting) - 1)
-        likeliest = others[np.lexsort((others, -self.table.gain[others]))]
-        batch = np.concatenate([[needed], likeliest[: int(spare * SPECULATION)]])
-        return np.sort(batch[: self.store.batch_size(batch)])
+        """Each batch has the node that each tree needs now, and the likeliest to be needed next."""
+        orders = [BestFirst(self.table, root, max_leaves) for root in ready.tolist()]
+        while orders := [order for order in orders if order.advance()]:
+            wanted = [order.wanted() for order in orders]
+            urgency = np.concatenate([np.arange(len(own)) for own in wanted])
+            batch = np.concatenate(wanted)[np.argsort(urgency, kind="stable")]
+            batch = np.sort(batch[: self.store.batch_size(batch)])
+            children = self._split(batch, last=all(order.spare == 1 for order in orders))
+            for order in orders:
+                order.note(batch, children)
 
     def _split(self, nodes: np.ndarray, last: bool = False) -> np.ndarray:
         """Give `nodes` their children, and return those of them that can be split in turn."""
@@ -153,11 +135,10 @@ class Controller:
             self.store.close(nodes[~good])
         return nodes[good]
 
-    def _finish(self) -> Grown:
-        nodes = self.table.breadth_first()
-        del self.table.left  # as large as the model, and of no more use
+    def _finish(self, root: int) -> Grown:
+        nodes = self.table.breadth_first(root)
         summary = self.measure.summarise(self.table, nodes)
-        tree = self.splitter.finish(self.table.coded(nodes), summary)
+        tree = self.splitter.finish(self.table.coded(nodes), summary, root)
         if self.forced is not None:
             tree = with_forced_tests(tree, self.forced.forced)
         return Grown(tree, nodes, self.table.gain[nodes])

@@ -113,6 +113,8 @@ class NumberMeasure:
         self._lowest, self._highest, self._variance = (
             with_room(array, table.size) for array in (self._lowest, self._highest, self._variance)
         )
+        if table.size == table.n_trees:  # all roots lie in the target's whole range
+            self._lowest[nodes], self._highest[nodes] = self._lowest[0], self._highest[0]
         self._measure(table, nodes, table.parent[nodes])
 
     def is_pure(self, table: NodeTable, nodes: np.ndarray) -> np.ndarray:

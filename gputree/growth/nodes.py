@@ -1,4 +1,4 @@
-"""The nodes of a growing tree, as arrays indexed by node number."""
+"""The nodes of growing trees, as arrays indexed by node number."""
 
 from typing import NamedTuple
 
@@ -6,12 +6,28 @@ import numpy as np
 
 from gputree.backends.arrays import HOST
 from gputree.backends.contract.nodes import BestCuts, Routing
+from gputree.backends.contract.trees import Policy
 from gputree.growth.finish import CodedTree
 from gputree.model.ragged import offsets, ranges, with_room
 from gputree.rows import memory
 from gputree.rows.stores.store import Children
 
 NODE_BYTES, STATISTIC_BYTES = 200, 24  # at the peak, while the model is put together
+SHARED_TABLE_BYTES = 1 << 30  # for the nodes of trees that share batches
+
+
+def largest_tree_bytes(policy: Policy, n_rows: int) -> int:
+    limits, n_leaves = policy.limits, n_rows // policy.rules.min_rows
+    n_leaves = min(n_leaves, limits.max_leaves or n_leaves, 1 << min(limits.max_depth or 32, 32))
+    return 2 * n_leaves * (NODE_BYTES + STATISTIC_BYTES * policy.rules.layout.n_stats)
+
+
+def trees_that_fit(policy: Policy, n_rows: int, n_wanted: int) -> int:
+    """How many of the largest possible trees one table should hold, and at least 1."""
+    n_bytes = largest_tree_bytes(policy, n_rows)
+    if n_wanted == 1 or n_wanted * n_bytes <= memory.ALWAYS_FITS:
+        return n_wanted
+    return max(1, min(n_wanted, int(min(HOST.free_bytes() / 4, SHARED_TABLE_BYTES) // n_bytes)))
 
 
 class Splits(NamedTuple):
@@ -26,18 +42,20 @@ class NodeTable:
     """Append-only. Best-first growth may try a split and leave it out of the tree."""
 
     def __init__(self, root_totals: np.ndarray) -> None:
-        self.size = 1
-        self.totals = root_totals[None].copy()
-        self.parent = np.zeros(1, np.int64)  # the root is its own parent
-        self.depth = np.zeros(1, np.int64)
-        self.feature = np.zeros(1, np.int32)  # the best one, once the node is scored
-        self.gain = np.zeros(1)
+        """Those of one root, or of several as (trees, statistics). Tree t has the root t."""
+        self.totals = np.array(root_totals, ndmin=2)
+        self.size = self.n_trees = n_roots = len(self.totals)
+        self.tree = np.arange(n_roots, dtype=np.int32)
+        self.parent = np.arange(n_roots)  # a root is its own parent
+        self.depth = np.zeros(n_roots, np.int64)
+        self.feature = np.zeros(n_roots, np.int32)  # the best one, once the node is scored
+        self.gain = np.zeros(n_roots)
         # The cut on that feature, as in `Cuts`.
-        self.low, self.high, self.missing_branch = np.zeros((3, 1), np.int64)
+        self.low, self.high, self.missing_branch = np.zeros((3, n_roots), np.int64)
         self.left = np.zeros_like(self.totals)
-        self.n_levels, self.level_start = np.zeros((2, 1), np.int64)
-        self.first_child = np.zeros(1, np.int64)
-        self.n_children = np.zeros(1, np.int64)
+        self.n_levels, self.level_start = np.zeros((2, n_roots), np.int64)
+        self.first_child = np.zeros(n_roots, np.int64)
+        self.n_children = np.zeros(n_roots, np.int64)
         self._levels, self._n_listed = np.zeros((0, 2), np.int64), 0
 
     def record(self, nodes: np.ndarray, best: BestCuts) -> None:
@@ -78,6 +96,7 @@ class NodeTable:
                     setattr(self, name, with_room(array, self.size))
         new = slice(first, self.size)
         self.parent[new] = parents.repeat(counts)
+        self.tree[new] = self.tree[self.parent[new]]
         self.depth[new] = self.depth[self.parent[new]] + 1
         self.totals[new] = splits.child_totals
         self.n_children[parents] = counts
@@ -91,9 +110,9 @@ class NodeTable:
             advice = "Set max_leaf_nodes or min_samples_leaf, or merge rare classes or categories"
             memory.require_memory(HOST, n_bytes, f"a tree of {n_nodes:,} nodes", advice)
 
-    def breadth_first(self) -> np.ndarray:
-        """The nodes that the root leads to."""
-        layers = [np.zeros(1, np.int64)]
+    def breadth_first(self, root: int) -> np.ndarray:
+        """The nodes that a root leads to."""
+        layers = [np.array([root])]
         while len(layer := layers[-1]):
             layers.append(ranges(self.first_child[layer], self.n_children[layer]))
         return np.concatenate(layers)

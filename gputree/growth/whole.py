@@ -8,7 +8,7 @@ import numpy as np
 from gputree.backends.arrays import HOST
 from gputree.backends.contract.trees import GrownNodes, Policy
 from gputree.growth.finish import CodedTree
-from gputree.growth.nodes import NODE_BYTES, STATISTIC_BYTES
+from gputree.growth.nodes import largest_tree_bytes
 from gputree.model import Tree
 from gputree.model.ragged import offsets
 from gputree.rows import memory
@@ -19,9 +19,7 @@ _BY_LEVEL = ("level_code", "level_branch")
 
 def fits_memory(policy: Policy, n_rows: int) -> bool:
     """Whether the largest possible tree would. The controller checks the others as they grow."""
-    limits, n_leaves = policy.limits, n_rows // policy.rules.min_rows
-    n_leaves = min(n_leaves, limits.max_leaves or n_leaves, 1 << min(limits.max_depth or 32, 32))
-    n_bytes = 2 * n_leaves * (NODE_BYTES + STATISTIC_BYTES * policy.rules.layout.n_stats)
+    n_bytes = largest_tree_bytes(policy, n_rows)
     return n_bytes <= memory.ALWAYS_FITS or 2 * n_bytes <= HOST.free_bytes()
 
 

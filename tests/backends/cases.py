@@ -1,6 +1,6 @@
 """Seeded random inputs for the kernels, on the host."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -73,7 +73,7 @@ def targets_on(arrays, targets):
     labels, amounts = (
         None if part is None else arrays.put(part) for part in (targets.labels, targets.amounts)
     )
-    return Targets(targets.layout, labels, amounts, targets.weight_bits)
+    return replace(targets, labels=labels, amounts=amounts)
 
 
 def random_targets(rng, layout, signal, weight_bits):

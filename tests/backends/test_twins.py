@@ -1,5 +1,6 @@
 """Every kernel of every set gives what the generic NumPy kernel gives, bit for bit."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -8,13 +9,13 @@ from numpy.testing import assert_array_equal
 
 from gputree.backends.arrays import HOST
 from gputree.backends.contract.bins import NO_SLOT, Binned
-from gputree.backends.contract.nodes import Segments
+from gputree.backends.contract.nodes import Search, Segments
 from gputree.backends.contract.packed import pack
-from gputree.backends.contract.statistics import Criterion, Layout
+from gputree.backends.contract.statistics import Criterion, Layout, ScanRules
 from gputree.backends.generic.kernels import GenericKernels
 from tests.backends import cases
 from tests.backends.cases import LAYOUTS, SEARCHES, case_name
-from tests.support.kernel_sets import other_kernel_sets
+from tests.support.kernel_sets import kernel_sets_but, other_kernel_sets
 
 ORACLE = GenericKernels(HOST)
 SIZES = [700, 1, 2, 3, 5, 9, 17, 33, 64, 130, 257]
@@ -187,6 +188,43 @@ def test_spread(kernels, weighted):
         kernels.spread(put(table.rows), table.segments, put(y), targets, centre, scale).fetched(),
         ORACLE.spread(table.rows, table.segments, y, table.targets, centre, scale),
     )
+
+
+@pytest.mark.parametrize(
+    "layout", [Layout(0, False), Layout(0, True), Layout(3, True), Layout(40, True)], ids=case_name
+)
+@kernel_sets_but("cpu")
+def test_trees_in_one_batch_each_read_their_own_amounts(kernels, layout):
+    rng, n_trees = np.random.default_rng(8), 3
+    table = cases.random_table(rng, layout, [300, 5, 40], n_features=3)
+    y, (start, length) = rng.normal(size=len(table.codes)), table.segments
+    trees = [
+        replace(table, targets=replace(table.targets, amounts=rng.permutation(amounts)))
+        for amounts in [table.targets.amounts] * n_trees
+    ]
+    amounts = np.concatenate([tree.targets.amounts for tree in trees])
+    starts = np.concatenate([start + k * len(table.rows) for k in range(n_trees)])
+    joined = replace(
+        table,
+        targets=replace(table.targets, amounts=amounts, n_trees=n_trees),
+        rows=np.tile(table.rows, n_trees),
+        segments=Segments(starts, np.tile(length, n_trees)),
+    )
+    criterion = Criterion.GINI if layout.n_classes else Criterion.SQUARED_ERROR
+    rules = ScanRules(criterion, layout, table.categorical)
+
+    def results(kernels, table, totals):
+        data, slots = cases.filled(kernels, table, table.segments.length > 100)
+        search = Search(totals, np.arange(3, dtype=np.int32)[None])
+        gains = kernels.score(data, table.segments, slots, search, rules)
+        if layout.n_classes:
+            return gains
+        rows, ones = (data.rows, table.segments, kernels.arrays.put(y)), np.ones(len(totals))
+        return np.c_[gains, kernels.spread(*rows, data.targets, ones, ones).fetched().squares]
+
+    totals = [tree.totals() for tree in trees]
+    expected = [results(ORACLE, *own) for own in zip(trees, totals, strict=True)]
+    assert_array_equal(results(kernels, joined, np.concatenate(totals)), np.concatenate(expected))
 
 
 @every_dtype

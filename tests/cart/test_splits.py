@@ -141,7 +141,7 @@ def test_the_size_of_the_pool_does_not_change_the_tree(use_kernels, n_slots, max
 def test_speculation_does_not_change_best_first_growth(speculation):
     X, y, _ = table(6, 600, "gini", n_values=3)  # many gains tie
     expected = tree_for("gini", max_leaf_nodes=50).fit(X, y)
-    with mock.patch("gputree.growth.controller.SPECULATION", speculation):
+    with mock.patch("gputree.growth.best_first.SPECULATION", speculation):
         assert clone(expected).fit(X, y).model_.same_as(expected.model_)
 
 

@@ -86,6 +86,55 @@ def test_a_batch_of_boosting_takes_three_launches_and_one_wait(use_kernels):
     assert 0 < waits <= n_batches + 2
 
 
+def traffic_of_trees(use_kernels, kind, n_trees, runtime=None, **parameters):
+    """Of a forest of so many trees, or of a second round with so many classes."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1500, 2))
+    y = X.sum(axis=1) + rng.normal(size=1500)
+
+    def traffic(target, n_estimators):
+        model = getattr(gputree, kind)(
+            n_estimators=n_estimators, min_samples_leaf=40, random_state=0, **parameters
+        )
+        with use_kernels(CudaKernels(runtime or make_arrays("emulated"))) as kernels:
+            model.fit(X, target)
+        seen = kernels.arrays.traffic
+        passes = sum(count for name, count in seen.kernels.items() if "add_weighted" in name)
+        return np.array([seen.kernels["partition"], passes, seen.waits, seen.launches])
+
+    if "Forest" in kind:
+        return traffic(y > 0 if "Classifier" in kind else y, n_trees)
+    classes = y.argsort().argsort() * n_trees // len(y)
+    return traffic(classes, 2) - traffic(classes, 1)
+
+
+@pytest.mark.parametrize(
+    ("kind", "parameters", "own_launches"),
+    [
+        ("RandomForestClassifier", {"max_depth": 2, "max_features": 2}, 1),  # totals
+        ("RandomForestRegressor", {"max_depth": 2}, 1),
+        ("GradientBoostingClassifier", {"max_depth": 2}, 3),  # gradients, totals, scores
+        ("GradientBoostingClassifier", {"max_leaf_nodes": 3}, 3),
+        ("GradientBoostingClassifier", {"max_depth": 2, "subsample": 0.8}, 4),
+    ],
+)
+def test_more_trees_take_no_more_batches(use_kernels, kind, parameters, own_launches):
+    few, many = (traffic_of_trees(use_kernels, kind, n, **parameters) for n in (3, 6))
+    assert few.all()
+    assert (many - few).tolist() == [0, 0, 0, 3 * own_launches]
+
+
+def test_fewer_trees_share_a_batch_when_memory_is_short(use_kernels):
+    def partitions(memory_bytes):
+        runtime = make_arrays("emulated")
+        runtime.memory_bytes = memory_bytes
+        parameters = {"max_depth": 2, "max_features": 2}
+        return traffic_of_trees(use_kernels, "RandomForestClassifier", 6, runtime, **parameters)[0]
+
+    # The histograms of one tree should have 384 KiB, in an eighth of the memory.
+    assert [partitions(megabytes << 20) for megabytes in (100, 10, 7, 4)] == [1, 2, 3, 6]
+
+
 @pytest.mark.parametrize("limit", [{"max_depth": 5}, {"max_leaf_nodes": 9}])
 @pytest.mark.parametrize("categorical", [None, [1]])
 def test_late_spreads_give_the_same_tree_with_pure_and_narrow_nodes(

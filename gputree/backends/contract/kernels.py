@@ -1,5 +1,6 @@
 """What a kernel set does. Arrays typed `np.ndarray` are on the host; `Array`s on the device."""
 
+from collections.abc import Iterable
 from typing import Protocol
 
 import numpy as np
@@ -49,6 +50,12 @@ class Kernels(Protocol):
     def direct_rows(self, layout: Layout, feature_share: float) -> int:
         """The node size up to which scanning rows beats keeping a histogram."""
 
+    def trees_at_once(self, n_rows: int, layout: Layout) -> int:
+        """For how many trees in shared batches there is memory, histograms aside; at least 1.
+
+        A set that always says 1 need not know `Targets.n_trees`.
+        """
+
     def sort_columns(self, block: Array) -> np.ndarray:
         """The columns of a float block, as the sorted rows of the result with NaN last."""
 
@@ -57,6 +64,9 @@ class Kernels(Protocol):
 
     def total(self, targets: Targets) -> np.ndarray:
         """The statistics of all rows."""
+
+    def totals(self, each: Iterable[Targets]) -> np.ndarray:
+        """The `total` of each, which are laid out alike, as (trees, statistics)."""
 
     def bootstrap(self, keys: np.ndarray, n_rows: int, n_draws: int) -> Array:
         """How often each row comes up in draws with replacement, as int64 (uint64 keys, rows)."""

@@ -142,6 +142,12 @@ class Routing(NamedTuple):
     level_code: np.ndarray
     level_branch: np.ndarray
 
+    @classmethod
+    def joined(cls, parts: Sequence["Routing"]) -> "Routing":
+        n_levels = np.concatenate([np.diff(part.level_start) for part in parts])
+        fields = map(np.concatenate, zip(*parts, strict=True))
+        return cls(*fields)._replace(level_start=offsets(n_levels))
+
 
 class Spread(NamedTuple):
     """How a numeric target varies within nodes. Several outputs add a last axis."""

@@ -90,12 +90,30 @@ class Targets:
 
     Amount j goes to statistic `label + j` and 1 to the last statistic. With no amounts, 1 goes to
     statistic `label`.
+
+    Trees that share batches may have amounts of their own, one tree's after another's. Each tree
+    then owns twice as many places of the row index as there are rows, so a place tells its tree.
     """
 
     layout: Layout
     labels: Array | None  # uint16 (rows,); None stands for 0 when the target is a number
-    amounts: Array | None  # int64 (rows, n_amounts), C order: values, then weight
+    amounts: Array | None  # int64 (n_trees * rows, n_amounts), C order: values, then weight
     weight_bits: int = 0  # no weight is negative or reaches 2**weight_bits; at most 41
+    n_trees: int = 1  # that have amounts of their own; see `Kernels.trees_at_once`
+
+    def first_row(self, places: Array) -> Array:
+        """Where in `amounts` the trees begin that own these places of the row index."""
+        if self.amounts is None or self.n_trees == 1:
+            return places * 0
+        n_rows = self.amounts.shape[0] // self.n_trees
+        return places // (2 * n_rows) * n_rows
+
+    def of_tree(self, tree: int) -> "Targets":
+        if self.amounts is None or self.n_trees == 1:
+            return self
+        n_rows = self.amounts.shape[0] // self.n_trees
+        own = self.amounts[tree * n_rows : (tree + 1) * n_rows, :]
+        return replace(self, amounts=own, n_trees=1)
 
 
 @dataclass(frozen=True)

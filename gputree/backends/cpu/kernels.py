@@ -66,6 +66,9 @@ class CpuKernels(GenericKernels):
         # A kept histogram covers all features, but spares reading the larger child.
         return 1 << 31 if feature_share < 0.1 else 512 * max(2, layout.n_classes)
 
+    def trees_at_once(self, n_rows: int, layout: Layout) -> int:
+        return 1  # `grow_trees` has them side by side instead
+
     def sort_columns(self, block: Array) -> np.ndarray:
         columns = np.empty(block.shape[::-1], block.dtype)
         if not block.flags.f_contiguous:

@@ -6,11 +6,11 @@
 #include "targets.cuh"
 #include "tiles.cuh"
 
-// Loads that a thread starts before it waits for the first. On sm_100, four spill registers.
-#if __CUDA_ARCH__ / 100 == 10
-constexpr int kRowsInFlight = 3;
+constexpr int kRowsInFlight = 4;  // loads that a thread starts before it waits for the first
+#if __CUDA_ARCH__ < 1000
+constexpr int kUnrolledTurns = kFeaturesPerWord;
 #else
-constexpr int kRowsInFlight = 4;
+constexpr int kUnrolledTurns = 2;  // more would spill registers
 #endif
 
 // A block's histograms of one group of features, as 32-bit counters in shared memory.
@@ -86,7 +86,7 @@ __device__ inline void add_rows(const SharedHistogram& histogram, const int* row
 #pragma unroll
     for (int r = 0; r < kRowsInFlight; ++r) {
       if (i + r * step >= n_rows) break;
-#pragma unroll
+#pragma unroll kUnrolledTurns
       for (int turn = 0; turn < kFeaturesPerWord; ++turn) {
         // The rows of a warp start at different bytes, so that its lanes use different banks.
         const int byte = (first + turn) % kFeaturesPerWord;
@@ -110,18 +110,19 @@ struct Fill {
   extern "C" __global__ void __launch_bounds__(1024)                                               \
       name(const TiledSegment* segments, const int64* slots, int64 n_segments, int64 tile_rows,    \
            const int* rows, const void* by_row, int64 n_features, TARGET_PARAMETERS, int64* pool,  \
-           int64 group_words, const int64* subtract_from, uint64* cleared) {                       \
+           int64 group_words, const int64* subtract_from, uint64* cleared,                         \
+           const int64* first_amounts) {                                                           \
     const Targets targets{{kHasClasses ? max(int(n_classes), 1) : 0, kWeighted}, labels, amounts}; \
     const Tile tile = block_tile(segments, n_segments, tile_rows);                                 \
     add_tile<!kHasClasses + kWeighted>(                                                            \
         rows + tile.start, tile.length, static_cast<const unsigned*>(by_row), n_features,          \
-        group_words, targets, {slots, subtract_from, cleared, pool}, tile.segment);                \
+        group_words, targets, first_amounts, {slots, subtract_from, cleared, pool}, tile.segment); \
   }
 
 template <int kAmounts>
 __device__ inline void add_tile(const int* rows, int n_rows, const unsigned* by_row, int n_features,
-                                int group_words, const Targets& targets, const Fill& fill,
-                                int segment) {
+                                int group_words, const Targets& targets, const int64* first_amounts,
+                                const Fill& fill, int segment) {
   extern __shared__ unsigned counters[];
   const SharedHistogram histogram{counters, targets.layout, group_words * kFeaturesPerWord};
   const int row_words = (n_features + kFeaturesPerWord - 1) / kFeaturesPerWord;
@@ -142,7 +143,8 @@ __device__ inline void add_tile(const int* rows, int n_rows, const unsigned* by_
     __syncthreads();
     const int word = group * group_words + threadIdx.x % group_words;
     if (word < row_words)
-      add_rows<kAmounts>(histogram, rows, n_rows, by_row + word, row_words, group_words, targets);
+      add_rows<kAmounts>(histogram, rows, n_rows, by_row + word, row_words, group_words,
+                         targets.of_tree(first_amounts[segment]));
     await_done(cleared);
     const int64 parent = fill.subtract_from[segment];
     histogram.add_to(group_in(fill.slots[segment]), parent == kNoSlot ? nullptr : group_in(parent),
@@ -161,9 +163,10 @@ SHARED_HISTOGRAM_KERNEL(add_weighted_numbers, false, true)
 extern "C" __global__ void add_many_classes(const TiledSegment* segments, const int64* slots,
                                             int64 n_segments, int64 tile_rows, const int* rows,
                                             const uint8* by_row, int64 n_features,
-                                            TARGET_PARAMETERS, int64* pool, int64 row_bytes) {
-  const Targets targets = TARGETS;
+                                            TARGET_PARAMETERS, int64* pool, int64 row_bytes,
+                                            const int64* first_amounts) {
   const Tile tile = block_tile(segments, n_segments, tile_rows);
+  const Targets targets = TARGETS.of_tree(first_amounts[tile.segment]);
   const int64 feature_cells = targets.layout.n_stats() * kBins;
   int64* histograms = pool + slots[tile.segment] * n_features * feature_cells;
   for (int64 i = threadIdx.x; i < tile.length * n_features; i += blockDim.x) {

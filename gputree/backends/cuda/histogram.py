@@ -15,6 +15,7 @@ from gputree.backends.cuda.launch import (
     block_arguments,
     ceil_div,
     filling_blocks,
+    first_amounts,
     target_arguments,
     tile,
     upload,
@@ -69,7 +70,8 @@ def build_histograms(
     tile_rows = ceil_div(int(segments.length.sum()), n_tiles)
     tile_rows = min(max(tile_rows, MIN_TILE_ROWS), MAX_TILE_ROWS)
     tiles, states = tile(segments, tile_rows, least=1), np.zeros(len(slots) * n_groups, np.int64)
-    tiled, filled, *tables = upload(runtime, tiles.segments, slots, subtract_from, states)
+    own = first_amounts(data.targets, segments)
+    tiled, filled, *tables = upload(runtime, tiles.segments, slots, subtract_from, states, own)
     arguments = tiled, filled, len(slots), tile_rows, *_data_arguments(data), group_words, *tables
     grid = tiles.n_blocks, min(n_groups, MAX_GRID_Y)
     shared_bytes = group_words * word_bytes(layout)
@@ -88,14 +90,15 @@ def _build_in_global_memory(
 
     tile_rows = ceil_div(int(segments.length.sum()), filling_blocks(runtime))
     tile_rows = max(tile_rows, ceil_div(THREADS, data.binned.n_features))
-    tiles = tile(segments, tile_rows)
-    tiled, filled, parents = upload(runtime, tiles.segments, slots, subtract_from)
+    tiles, own = tile(segments, tile_rows), first_amounts(data.targets, segments)
+    tiled, filled, parents, firsts = upload(runtime, tiles.segments, slots, subtract_from, own)
     slot_cells = math.prod(data.pool.shape[1:])
     per_slot = min(ceil_div(filling_blocks(runtime), len(slots)), slot_cells // THREADS)
     launch("clear_slots", (len(slots), per_slot), filled, data.pool, slot_cells)
     if tiles.n_blocks:
         arguments = tiled, filled, len(slots), tile_rows, *_data_arguments(data)
-        launch("add_many_classes", (tiles.n_blocks,), *arguments, data.binned.by_row.shape[1])
+        row_bytes = data.binned.by_row.shape[1]
+        launch("add_many_classes", (tiles.n_blocks,), *arguments, row_bytes, firsts)
     if subtract_from.max() != NO_SLOT:
         launch("subtract_slots", (len(slots), per_slot), filled, parents, data.pool, slot_cells)
 

@@ -1,5 +1,6 @@
 """The fused CUDA kernel set."""
 
+from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
@@ -69,7 +70,10 @@ class CudaKernels(GenericKernels):
         histogram.bin_block(self.arrays, block, edges, out, first_row)
 
     def total(self, targets: Targets) -> np.ndarray:
-        return node_rows.total(self.arrays, targets)
+        return node_rows.totals(self.arrays, [targets])[0]
+
+    def totals(self, each: Iterable[Targets]) -> np.ndarray:
+        return node_rows.totals(self.arrays, each)
 
     def histograms(
         self, data: HistData, segments: Segments, slots: np.ndarray, subtract_from: np.ndarray
@@ -176,6 +180,9 @@ class CudaKernels(GenericKernels):
         self, rows: Array, segments: Segments, values: np.ndarray, score: Array
     ) -> None:
         boosting.add_to_segments(self.arrays, rows, segments, values, score)
+
+    def _scratch_bytes(self, layout: Layout) -> int:
+        return 0 if layout.aim == MEAN else super()._scratch_bytes(layout)  # see `spread`
 
     def _describe_lists(
         self, lists: Lists, segments: Segments, search: Search, rules: ScanRules

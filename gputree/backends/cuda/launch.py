@@ -78,6 +78,11 @@ def target_arguments(targets: Targets) -> tuple[Any, ...]:
     return targets.labels, targets.amounts, int(layout.n_classes), int(layout.weighted)
 
 
+def first_amounts(targets: Targets, segments: Segments) -> np.ndarray:
+    """For `Targets::of_tree` (targets.cuh)."""
+    return targets.first_row(segments.start) * targets.layout.n_amounts
+
+
 def block_arguments(runtime: CudaRuntime, block: Array) -> tuple[Any, ...]:
     """For BLOCK_PARAMETERS (float_block.cuh)."""
     if block.dtype != runtime.xp.float32:

@@ -111,6 +111,7 @@ extern "C" __global__ void __launch_bounds__(kThreads)
 
 struct Frame {
   double centre, scale;
+  int64 first_amount;  // of the node's tree
 };
 
 struct Spread {
@@ -125,6 +126,7 @@ extern "C" __global__ void __launch_bounds__(kThreads)
            const int64* weights) {
   const Tile tile = block_tile(segments, n_segments, tile_rows);
   const Frame frame = frames[tile.segment];
+  if (weights) weights += frame.first_amount;
   int64 lowest = 0x7fffffffffffffff, highest = ~lowest, squares = 0;
 #pragma unroll 4
   for (int i = threadIdx.x; i < tile.length; i += kThreads) {

@@ -1,5 +1,7 @@
 """Launches node_rows.cu."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from gputree.backends.arrays import Array
@@ -8,6 +10,7 @@ from gputree.backends.contract.nodes import Routing, Segments, Spread
 from gputree.backends.contract.statistics import Targets
 from gputree.backends.cuda.launch import (
     THREADS,
+    first_amounts,
     from_ordered,
     grid_over,
     table,
@@ -22,17 +25,21 @@ SPREAD_TILE_ROWS = THREADS * 16
 ORDERED_INFINITY = 0x7FF0 << 48
 
 
-def total(runtime: CudaRuntime, targets: Targets) -> np.ndarray:
-    layout = targets.layout
-    n_rows = (targets.labels if layout.n_classes else targets.amounts).shape[0]  # type: ignore[union-attr]
-    sums = runtime.full(layout.n_stats, 0, runtime.xp.int64)
-    kernel = "total_classes" if layout.n_classes else "total_numbers"
-    arguments = *target_arguments(targets), n_rows, sums
-    runtime.launch("node_rows.cu", kernel, grid_over(runtime, n_rows), THREADS, arguments)
-    totals = runtime.get(sums)
+def totals(runtime: CudaRuntime, each: Iterable[Targets]) -> np.ndarray:
+    """A launch for each, and one wait for all."""
+    sums, counts = [], []
+    for targets in each:
+        layout = targets.layout
+        n_rows = (targets.labels if layout.n_classes else targets.amounts).shape[0]  # type: ignore[union-attr]
+        sums.append(runtime.full((1, layout.n_stats), 0, runtime.xp.int64))
+        counts.append(n_rows)
+        kernel = "total_classes" if layout.n_classes else "total_numbers"
+        arguments = *target_arguments(targets), n_rows, sums[-1]
+        runtime.launch("node_rows.cu", kernel, grid_over(runtime, n_rows), THREADS, arguments)
+    found = runtime.get(sums[0] if len(sums) == 1 else runtime.xp.concat(sums))
     if layout.n_amounts:
-        totals[-1] = n_rows
-    return totals
+        found[:, -1] = counts
+    return found
 
 
 def partition(
@@ -68,7 +75,8 @@ def spread(
     found = table(np.full(n_nodes, ORDERED_INFINITY), ~ORDERED_INFINITY, 0)
     if not tiles.n_blocks:
         return _read_spread(found)
-    frames = table(np.asarray(centre, np.float64), np.asarray(scale, np.float64))
+    own = first_amounts(targets, segments)
+    frames = table(np.asarray(centre, np.float64), np.asarray(scale, np.float64), own)
     *tables, spreads = upload(runtime, tiles.segments, frames, found)
     weights = targets.amounts if targets.layout.weighted else None
     arguments = *tables, spreads, n_nodes, SPREAD_TILE_ROWS, rows, *runtime.strided(y), weights

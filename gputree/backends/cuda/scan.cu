@@ -4,7 +4,7 @@
 #include "winner.cuh"
 
 struct SearchedNode {
-  int64 start, length, slot;
+  int64 start, length, slot, first_amount;
   Bounds bounds;
   LevelRules levels;
 };
@@ -110,7 +110,7 @@ __device__ inline void describe(const Search& search, double* gains, int64* desc
       const uint8* by_row, int64 row_bytes, TARGET_PARAMETERS, double* gains, int64* out) {        \
     const int64 index = chosen_nodes[blockIdx.x];                                                  \
     const SearchedNode node = nodes[index];                                                        \
-    const Targets targets = TARGETS;                                                               \
+    const Targets targets = TARGETS.of_tree(node.first_amount);                                    \
     const int64* histograms = node.slot == kNoSlot ? nullptr : pool + node.slot * slot_cells;      \
     const Search search{                                                                           \
         index,                                                                                     \

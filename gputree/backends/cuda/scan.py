@@ -12,6 +12,7 @@ from gputree.backends.cuda.launch import (
     WARP,
     ceil_div,
     filling_blocks,
+    first_amounts,
     packed_rules,
     table,
     target_arguments,
@@ -99,12 +100,13 @@ def _search(
     bounded = rules.monotone is not None and search.bounds is not None
     bounds = np.asarray(search.bounds, np.float64).T if bounded else (0, 0)
     charge = rules.level_charge * (1.0 if search.noise is None else search.noise)
+    own = first_amounts(data.targets, segments)
     few = (slots == NO_SLOT) & (segments.length <= WARP)
     few_nodes, other_nodes, *tables = upload(
         runtime,
         few.nonzero()[0],
         (~few).nonzero()[0],
-        table(*segments, slots, *bounds, rules.min_level_rows, charge),
+        table(*segments, slots, own, *bounds, rules.min_level_rows, charge),
         search.totals,
         search.features,
         table(rules.categorical, np.asarray(rules.monotone, np.int64) if bounded else 0),

@@ -36,6 +36,11 @@ struct Targets {
   const uint16* labels;  // null for a numeric target
   const int64* amounts;
 
+  // Those of the tree whose amounts begin here.
+  __device__ Targets of_tree(int64 first_amount) const {
+    return {layout, labels, amounts + first_amount};
+  }
+
   __device__ RowTarget of(int64 row) const {
     const int n_amounts = layout.n_amounts();
     const int64* own = amounts + row * n_amounts;

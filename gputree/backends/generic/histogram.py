@@ -37,7 +37,7 @@ def build_histograms(
     for chunk in chunks(costs, chunk_cells):
         owner, position = expand(arrays, Segments(*(part[chunk] for part in segments)))
         rows = xp.astype(xp.take(data.rows, position), xp.int64)
-        targets, first_cell = select(arrays, data.targets, rows), owner * N_BINS
+        targets, first_cell = select(arrays, data.targets, rows, position), owner * N_BINS
         n_nodes = chunk.stop - chunk.start
         built = arrays.empty((n_nodes, *data.pool.shape[1:]), xp.int64)
         for feature in range(data.binned.n_features):
@@ -95,5 +95,6 @@ def _direct_runs(arrays: Arrays, data: HistData, segments: Segments, feature: np
     rows = xp.take(data.rows, position)
     code = codes_at(arrays, data.binned, xp.take(arrays.put(feature), pair), rows)
     order = xp.argsort(pair * N_BINS + code, stable=False)
-    targets = select(arrays, data.targets, xp.take(rows, order))
+    # Sorting moves no row out of its segment, so `position` still tells its tree.
+    targets = select(arrays, data.targets, xp.take(rows, order), position)
     return runs_of_sorted(arrays, pair, xp.take(code, order), MISSING_BIN, targets)

@@ -1,5 +1,7 @@
 """The complete kernel set in array-API code, and the oracle for the fused ones."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from gputree.backends.arrays import HOST, Array, Arrays
@@ -38,6 +40,11 @@ from gputree.backends.generic.scan import Scan
 from gputree.backends.generic.search import cuts_of_runs, score_runs, winners
 from gputree.backends.generic.spread import spread
 
+# For each row of each tree that shares batches.
+TREE_ROW_BYTES = 24  # two places in the index, and a forest's draws
+AMOUNT_BYTES = 24  # as it is made, as it is stacked with other trees', and that of the trees before
+SCRATCH_BYTES = 96  # the temporaries of a pass
+
 
 class GenericKernels:
     """See `gputree.backends.contract.kernels.Kernels`. A fused set overrides what it has."""
@@ -56,6 +63,11 @@ class GenericKernels:
     def direct_rows(self, layout: Layout, feature_share: float) -> int:
         return int(64 / feature_share) if layout.aim.quantile is None else 1 << 31
 
+    def trees_at_once(self, n_rows: int, layout: Layout) -> int:
+        row_bytes = TREE_ROW_BYTES + AMOUNT_BYTES * layout.n_amounts + self._scratch_bytes(layout)
+        n_bytes = min(self.pool_bytes, self.arrays.free_bytes() / 4)
+        return max(1, int(n_bytes // (n_rows * row_bytes)))
+
     def sort_columns(self, block: Array) -> np.ndarray:
         return np.sort(np.ascontiguousarray(self.arrays.get(block).T))
 
@@ -68,6 +80,9 @@ class GenericKernels:
             sums = [xp.sum(targets.amounts[:, j]) for j in range(targets.layout.n_amounts)]
             return np.append(arrays.get(xp.stack(sums)), targets.amounts.shape[0])
         return arrays.get(tally(arrays, targets, xp.zeros_like(targets.labels), 1))[:, 0]
+
+    def totals(self, each: Iterable[Targets]) -> np.ndarray:
+        return np.stack([self.total(targets) for targets in each])
 
     def bootstrap(self, keys: np.ndarray, n_rows: int, n_draws: int) -> Array:
         return sampling.bootstrap(self.arrays, keys, n_rows, n_draws)
@@ -245,6 +260,9 @@ class GenericKernels:
         self, rows: Array, segments: Segments, values: np.ndarray, score: Array
     ) -> None:
         boosting.add_to_segments(self.arrays, rows, segments, values, score)
+
+    def _scratch_bytes(self, layout: Layout) -> int:
+        return SCRATCH_BYTES
 
     def _describe(
         self,

@@ -33,11 +33,19 @@ def expand(arrays: Arrays, segments: Segments) -> tuple[Array, Array]:
     return owner, arrays.arange(owner.shape[0]) + xp.take(shift, owner)
 
 
-def select(arrays: Arrays, targets: Targets, rows: Array) -> Targets:
-    def taken(array: Array | None) -> Array | None:
-        return None if array is None else arrays.xp.take(array, rows, axis=0)
+def select(arrays: Arrays, targets: Targets, rows: Array, places: Array = None) -> Targets:
+    """The targets of several trees need the rows' `places` in the row index."""
 
-    return Targets(targets.layout, taken(targets.labels), taken(targets.amounts))
+    def taken(array: Array | None, index: Array) -> Array | None:
+        return None if array is None else arrays.xp.take(array, index, axis=0)
+
+    own = amount_rows(targets, rows, places)
+    return Targets(targets.layout, taken(targets.labels, rows), taken(targets.amounts, own))
+
+
+def amount_rows(targets: Targets, rows: Array, places: Array) -> Array:
+    """Where in `targets.amounts` to find the rows that lie at these places of the row index."""
+    return rows if targets.n_trees == 1 else rows + targets.first_row(places)
 
 
 def tally(arrays: Arrays, targets: Targets, cell: Array, n_cells: int) -> Array:

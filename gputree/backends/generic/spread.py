@@ -9,7 +9,7 @@ from gputree.backends.contract.nodes import Segments, Spread
 from gputree.backends.contract.statistics import Aim, Targets
 from gputree.backends.generic.gains import LN2, log2
 from gputree.backends.generic.quantiles import weighted_quantiles
-from gputree.backends.generic.runs import expand
+from gputree.backends.generic.runs import amount_rows, expand
 
 NEGLIGIBLE = 2.0**-100
 LEAST_FLOAT = 2.0**-1022
@@ -28,7 +28,7 @@ def spread(
     owner, position = expand(arrays, segments)
     rows, weight = xp.take(rows, position), None
     if layout.weighted and targets.amounts is not None:
-        weight = xp.take(targets.amounts[:, layout.n_values], rows)
+        weight = xp.take(targets.amounts[:, layout.n_values], amount_rows(targets, rows, position))
     values = xp.take(y, rows, axis=0)
     if not layout.outputs:
         return _spread(arrays, owner, values, weight, centre, scale, layout.aim)

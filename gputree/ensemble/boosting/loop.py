@@ -1,8 +1,9 @@
 """The boosting loop. It never touches a row."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import groupby
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from gputree.ensemble.boosting.losses import Interval, Loss, Precision
 from gputree.ensemble.boosting.monitor import Monitor, Round, Watch
 from gputree.ensemble.boosting.newton_tree import Cells, NewtonGrower, NewtonSettings
 from gputree.ensemble.boosting.quantiles import residual_quantiles
+from gputree.ensemble.boosting.shared_rounds import SharedRounds
 from gputree.ensemble.boosting.state import TrainingState, start_scores
 from gputree.ensemble.boosting.steps import bounded_steps
 from gputree.ensemble.boosting.whole_rounds import WholeRounds
@@ -102,6 +104,7 @@ class _Booster:
         self._noise: dict[int, float] = {}
         self._trees: list[Tree] = []
         self._whole = self._whole_rounds()
+        self._shared = None if self._whole else self._shared_rounds()
 
     def take_trees(self) -> list[Tree]:
         """Those grown since the last call."""
@@ -121,7 +124,9 @@ class _Booster:
         if self._whole:
             self._count_round(self._whole.grow(precisions[0], tree_keys, self._load, self._steps))
         else:
-            trees = list(map(self._grow, range(loss.n_scores), precisions, tree_keys))
+            trees: list[Tree] = []
+            for scores in _alike(precisions, self._shared.at_once if self._shared else 1):
+                trees += self._grow(scores, precisions[scores[0]], tree_keys)
             self._count_round(_leaf_steps(trees))
             self._trees += trees
 
@@ -145,6 +150,14 @@ class _Booster:
             else None
         )
 
+    def _shared_rounds(self) -> SharedRounds | None:
+        bins_change = self.settings.tree_method == "approx"  # with each tree's hessians
+        if bins_change or not isinstance(self.store, HistStore):
+            return None
+        (state,) = self.parts.ask(lambda part: part)
+        rounds = SharedRounds(state, self.store, self.grower)
+        return rounds if rounds.at_once > 1 else None
+
     def _count_round(self, steps: np.ndarray) -> None:
         self.reach, self.n_rounds = self.reach.widened(steps), self.n_rounds + 1
 
@@ -165,12 +178,19 @@ class _Booster:
             raise ValueError("the loss gives no row a hessian above 0, so no step can be found")
         return [loss.measured_precision(self.source.n_rows, *own) for own in largest.tolist()]
 
-    def _grow(self, score: int, precision: Precision, seed: int) -> Tree:
-        tree, cells = self.grower.grow(precision, seed, self._load(score, precision))
+    def _grow(self, scores: range, precision: Precision, seeds: list[int]) -> list[Tree]:
+        if self._shared:
+            grown = self._shared.grow(scores, precision, seeds, self._load)
+        else:
+            (score,) = scores
+            grown = [self.grower.grow(precision, seeds[score], self._load(score, precision))]
+        trees = [self._stepped(tree, cells) for tree, cells in grown]
+        self.parts.map(TrainingState.add_trees, scores, trees, [cells for _, cells in grown])
+        return trees
+
+    def _stepped(self, tree: Tree, cells: Cells) -> Tree:
         steps = self._quantiles(tree, cells) if self.loss.kind == LossKind.QUANTILE else tree.value
-        tree = replace(tree, value=self._steps(steps))
-        self.parts.map(TrainingState.add_tree, score, tree, cells)
-        return tree
+        return replace(tree, value=self._steps(steps))
 
     def _load(self, score: int, precision: Precision) -> float:
         """Give the store a score's gradients, and return their noise."""
@@ -220,6 +240,14 @@ class _Booster:
         leaves = residual_quantiles(self.parts, cells, scales, self.loss.quantile, largest)
         means = tree.subtree_sums(leaves * tree.weight) / np.where(tree.weight > 0, tree.weight, 1)
         return np.where(tree.is_leaf, leaves, means)[:, None]
+
+
+def _alike(precisions: list[Precision], most: int) -> Iterator[range]:
+    """The scores in order, up to `most` at a time that have the same precision."""
+    for _, run in groupby(range(len(precisions)), precisions.__getitem__):
+        scores = list(run)
+        for first in scores[::most]:
+            yield range(first, min(first + most, scores[-1] + 1))
 
 
 def _leaf_steps(trees: Sequence[Tree]) -> np.ndarray:

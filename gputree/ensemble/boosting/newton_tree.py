@@ -1,7 +1,8 @@
 """One tree of a boosted model, grown on gradients and hessians."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -70,25 +71,42 @@ class NewtonGrower:
 
         `noise` is what a cut that means nothing gains on average, in units of `min_split_gain`.
         """
-        store, (policy, node_key) = self.store, self.plan(precision, seed, noise)
-        rules, limits, features, n_tried = policy[:4]
-        interactions = self.settings.interactions
-        if interactions is None and (nodes := store.grow_whole(policy, node_key)) is not None:
-            tree = self.finish(nodes, rules, precision)
+        store, plan = self.store, self.plan(precision, seed, noise)
+        if self.settings.interactions is None and (nodes := store.grow_whole(*plan)) is not None:
+            tree = self.finish(nodes, plan[0].rules, precision)
             leaves = tree.is_leaf.nonzero()[0]
             return tree, Cells(leaves, leaves)
+        return self.grow_in_batches(precision, [plan], store.begin()[None])[0]
+
+    def grow_in_batches(
+        self, precision: Precision, plans: Sequence[tuple[Policy, int]], root_totals: np.ndarray
+    ) -> list[tuple[Tree, Cells]]:
+        """Through the controller: a tree for each `plan`, from the roots in the store."""
+        policies, seeds = zip(*plans, strict=True)
+        rules, limits, _, n_tried = policies[0][:4]
+        features = np.stack([policy.features for policy in policies])
+        charges = np.array([policy.rules.level_charge for policy in policies])
         splitter = _GainfulSplitter(
-            store, self.schema, rules, features=features, n_tried=n_tried, seed=node_key
+            self.store,
+            self.schema,
+            replace(rules, level_charge=float(charges.any())),  # the noise holds each tree's own
+            features=features[:1] if (features == features[0]).all() else features,
+            n_tried=n_tried,
+            seeds=seeds,
+            noise=lambda table, nodes: charges[table.tree[nodes]],
         )
-        splitter.interactions = interactions
+        splitter.interactions = self.settings.interactions
         measure = _NewtonMeasure(splitter, precision)
-        controller = Controller(store, splitter, measure, limits, self.layout)
-        grown = controller.grow(store.begin())
-        return grown.tree, _cells(controller.table, grown.nodes)
+        controller = Controller(self.store, splitter, measure, limits, self.layout)
+        grown = controller.grow_trees(root_totals)
+        return [(own.tree, _cells(controller.table, own.nodes)) for own in grown]
 
     def grows_whole(self, kernels: Kernels) -> bool:
-        rules = self.plan(Precision(1.0, 1.0, 0, 0), 0, 1.0)[0].rules
-        return self.settings.interactions is None and kernels.grows_trees(rules)
+        return self.settings.interactions is None and kernels.grows_trees(self.any_policy().rules)
+
+    def any_policy(self) -> Policy:
+        """For what the policies of all trees have in common."""
+        return self.plan(Precision(1.0, 1.0, 0, 0), 0, 1.0)[0]
 
     def finish(self, nodes: GrownNodes, rules: ScanRules, precision: Precision) -> Tree:
         """The arrays of the trees that the kernels have grown whole, end to end."""
@@ -135,8 +153,8 @@ class _GainfulSplitter(BinarySplitter):
         if self.interactions is None:
             best = super().choose(table, nodes)
         else:
-            draws = self.n_tried < len(self.features)
-            candidates = self._drawn(nodes) if draws else np.tile(self.features, (len(nodes), 1))
+            own = self._drawn(table, nodes) if self.draws else self._features_of(table, nodes)
+            candidates = np.broadcast_to(own, (len(nodes), own.shape[1]))
             allowed = self.interactions.allowed(table, nodes)
             best = self._best(table, nodes, first_allowed(candidates, allowed, self.n_tried))
         totals = table.totals[nodes].astype(np.float64)
@@ -187,8 +205,8 @@ def _summary(
 
 def _cells(table: NodeTable, kept: np.ndarray) -> Cells:
     """Best-first growth tries splits that it does not keep, and the rows stay below those."""
-    undivided = np.ones(table.size, bool)
-    undivided[table.parent[1 : table.size]] = False
+    undivided = table.tree[: table.size] == table.tree[kept[0]]
+    undivided[table.parent[table.n_trees : table.size]] = False
     place = np.full(table.size, -1)
     place[kept] = np.arange(len(kept))
     nodes = ancestors = np.flatnonzero(undivided)

@@ -113,15 +113,15 @@ class TrainingState(BinnedPart):
         hessians = xp.astype(self.amounts[:, 1], xp.float64) if weighted else None
         return sketch_columns(self.kernels, self.cells(), hessians, max_bins)
 
-    def add_tree(self, score: int, tree: Tree, cells: Cells) -> None:
-        """`tree` is the one that has just grown on the index."""
-        index, scores, values = self.index, self.scores[score, :], tree.value[:, 0]
-        rows = index.data.rows
-        self.kernels.add_to_segments(rows, index.segments(cells.nodes), values[cells.leaf], scores)
-        if self.left_out is not None and (count := self.left_out.shape[0]):
-            rows[:count] = self.left_out
-            segments = leaf_segments(self.kernels, index.data, self.bins, tree, 0, count)
-            self.kernels.add_to_segments(rows, segments, values[tree.is_leaf], scores)
+    def add_trees(self, scores: range, trees: Sequence[Tree], cells: Sequence[Cells]) -> None:
+        """`trees` are those that have just grown on the index, one for each of `scores`."""
+        index, add = self.index, self.kernels.add_to_segments
+        for score, tree, (nodes, leaf) in zip(scores, trees, cells, strict=True):
+            add(index.data.rows, index.segments(nodes), tree.value[leaf, 0], self.scores[score, :])
+        if self.left_out is not None and self.left_out.shape[0]:
+            leaves = leaf_segments(index, self.bins, trees, self.left_out)
+            for score, tree, own in zip(scores, trees, leaves, strict=True):
+                add(index.data.rows, own, tree.value[tree.is_leaf, 0], self.scores[score, :])
 
     def key_residuals(
         self, cells: Cells | None, scales: Scales, scale: float, shift: int, absolute: bool

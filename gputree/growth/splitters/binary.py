@@ -1,6 +1,6 @@
 """Two-way tests: which features are tried, and which wins."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -21,7 +21,10 @@ FIRST_FEATURE_KEY = 2  # a node's stream of keys starts with those of its two ch
 
 
 class BinarySplitter:
-    """Each node tries `n_tried` of `features` (by default all of all), drawn by its path."""
+    """Each node tries `n_tried` of `features` (by default all of all), drawn by its path.
+
+    There is a seed for each tree, and `features` has a row for each or one for all.
+    """
 
     def __init__(
         self,
@@ -31,23 +34,26 @@ class BinarySplitter:
         *,
         features: np.ndarray | None = None,
         n_tried: int | None = None,
-        seed: int = 0,
+        seeds: Sequence[int] = (0,),
         noise: Callable[[NodeTable, np.ndarray], np.ndarray] | None = None,
         ranges: CodeRanges | None = None,  # with `rules.code_values`
     ) -> None:
         self.store, self.rules, self.noise = store, rules, noise
-        self.features = np.arange(len(schema.columns)) if features is None else features
-        self.features = self.features.astype(np.int32)
-        self.n_tried = min(n_tried or len(self.features), len(self.features))
+        self.features = np.arange(len(schema.columns))[None] if features is None else features
+        self.features, n_features = self.features.astype(np.int32), self.features.shape[1]
+        self.n_tried = min(n_tried or n_features, n_features)
+        self.draws = self.n_tried < n_features
         self._pooled_codes = pooled_codes_of(schema)
-        self._path, self._seed, self._ranges = derive(seed, 0), seed, ranges
-        self.bounds = None if rules.monotone is None else np.array([[-np.inf, np.inf]])
+        self._path, self._seeds, self._ranges = derive(np.array(seeds, np.uint64), 0), seeds, ranges
+        self.bounds = None
+        if rules.monotone is not None:
+            self.bounds = np.array([[-np.inf, np.inf]] * len(seeds))
 
     def choose(self, table: NodeTable, nodes: np.ndarray) -> BestCuts:
-        if self.n_tried < len(self.features):
+        if self.draws:
             best = self._best_of_a_draw(table, nodes)
         else:
-            best = self._best(table, nodes, self.features[None])
+            best = self._best(table, nodes, self._features_of(table, nodes))
         if self.rules.criterion == Criterion.GAIN_RATIO:  # like other gains, it counts by weight
             return best._replace(gain=best.gain * self.rules.layout.weight(table.totals[nodes].T))
         return best
@@ -55,14 +61,15 @@ class BinarySplitter:
     def splits(self, table: NodeTable, nodes: np.ndarray) -> Splits:
         return table.binary_splits(nodes)
 
-    def finish(self, coded: CodedTree, summary: Summary) -> Tree:
+    def finish(self, coded: CodedTree, summary: Summary, root: int) -> Tree:
         tree = binary_tree(coded, summary, self.rules, self._pooled_codes, self.store.thresholds)
         if self._ranges is not None:
-            scatter_thresholds(tree, coded, self._ranges, [self._seed], np.array([tree.n_nodes]))
+            seed = self._seeds[root]
+            scatter_thresholds(tree, coded, self._ranges, [seed], np.array([tree.n_nodes]))
         return tree
 
     def inherit(self, table: NodeTable, parents: np.ndarray, children: Children) -> None:
-        if self.n_tried < len(self.features) or self._ranges is not None:
+        if self.draws or self._ranges is not None:
             self._path = with_room(self._path, table.size)
             self._path[children.nodes] = derive(self._path[parents, None], np.arange(2)).ravel()
         if self.bounds is not None and self.rules.monotone is not None:
@@ -86,19 +93,24 @@ class BinarySplitter:
         guided = self.store.best_cuts(nodes[stuck], search.take(stuck), self.rules.guide())
         return best.replaced(stuck, guided._replace(gain=best.gain[stuck]))
 
-    def _drawn(self, nodes: np.ndarray) -> np.ndarray:
+    def _features_of(self, table: NodeTable, nodes: np.ndarray) -> np.ndarray:
+        """A row for each node, or one for all."""
+        return self.features if len(self.features) == 1 else self.features[table.tree[nodes]]
+
+    def _drawn(self, table: NodeTable, nodes: np.ndarray) -> np.ndarray:
         """All the features, in each node's own order."""
-        n_features = len(self.features)
+        n_features = self.features.shape[1]
         keys = derive(self._path[nodes, None], FIRST_FEATURE_KEY + np.arange(n_features))
         # The low bits name the feature, so that no keys are equal and sorting them is enough.
         low_bits = np.uint64((1 << n_features.bit_length()) - 1)
         keys = (keys & ~low_bits) | np.arange(n_features, dtype=np.uint64)
         keys.sort(axis=1)
-        return self.features[(keys & low_bits).view(np.int64)]
+        tree = 0 if len(self.features) == 1 else table.tree[nodes, None]
+        return self.features[tree, (keys & low_bits).view(np.int64)]
 
     def _best_of_a_draw(self, table: NodeTable, nodes: np.ndarray) -> BestCuts:
         """A node whose draw allows no cut takes the next drawn feature that does."""
-        drawn = self._drawn(nodes)
+        drawn = self._drawn(table, nodes)
         best = self._best(table, nodes, np.sort(drawn[:, : self.n_tried], axis=1))
         stuck = np.flatnonzero(best.gain < 0)
         if not len(stuck):

@@ -80,7 +80,7 @@ class MultiwaySplitter:
         routing = Routing(feature, low, missing, offsets(n_levels), code, branch)
         return Splits(routing, n_children, self._known_totals(nodes, routing, n_children, n_stats))
 
-    def finish(self, coded: CodedTree, summary: Summary) -> Tree:
+    def finish(self, coded: CodedTree, summary: Summary, root: int) -> Tree:
         is_test = coded.n_children > 0
         feature = np.where(is_test, coded.feature, NO_FEATURE)
         numeric = is_test & ~self.categorical[feature]

@@ -17,9 +17,12 @@ from gputree.backends.contract.statistics import Layout, ScanRules
 from gputree.backends.contract.trees import GrownNodes, Policy, TreeJob
 from gputree.data.bins import Bins
 from gputree.data.thresholds import CodeRanges
-from gputree.rows.stores.histogram_pool import HistogramPool
+from gputree.rows.stores.histogram_pool import HistogramPool, histogram_bytes
 from gputree.rows.stores.row_index import RowIndex
 from gputree.rows.stores.store import Children
+
+MAX_TREES = 64  # in shared batches; more would save little, and hold back reports of progress
+SLOTS_PER_TREE = 32  # with fewer, trees would take each other's histograms before a subtraction
 
 
 class HistStore:
@@ -37,12 +40,33 @@ class HistStore:
         """`feature_share` is the share of the features that a node tries."""
         self.kernels, self.arrays, self.bins, self.layout = kernels, kernels.arrays, bins, layout
         n_rows, direct_rows = binned.by_row.shape[0], kernels.direct_rows(layout, feature_share)
-        sizes = n_rows, direct_rows, pool_bytes or kernels.pool_bytes
-        self.pool = HistogramPool(self.arrays, binned.n_features, layout, *sizes)
+        self._sizes = n_rows, direct_rows, pool_bytes or kernels.pool_bytes
+        self.pool = HistogramPool(self.arrays, binned.n_features, layout, *self._sizes)
         self.index = RowIndex(kernels, binned, self.pool.cells)
 
+    def share_batches(self, n_wanted: int) -> int:
+        """Make room for up to so many trees at once, before any is loaded. Returns how many."""
+        (n_rows, direct_rows, pool_bytes), n_features = self._sizes, self.pool.n_features
+        if n_wanted == 1 or (fitting := self.kernels.trees_at_once(n_rows, self.layout)) == 1:
+            return 1
+        slot_bytes = histogram_bytes(n_features, self.layout)
+        held = self.pool.cells.shape[0] * slot_bytes
+        pool_bytes = int(min(pool_bytes, held + self.arrays.free_bytes() / 4))
+        n_trees = min(n_wanted, MAX_TREES, fitting, pool_bytes // slot_bytes // SLOTS_PER_TREE)
+        if n_trees <= 1:
+            return 1
+        self.index.pool = self.pool.cells = None  # so that the new pool can take its memory
+        sizes = n_rows, direct_rows, pool_bytes, n_trees
+        self.pool = HistogramPool(self.arrays, n_features, self.layout, *sizes)
+        self.index.pool = self.pool.cells
+        return n_trees
+
     def begin(self) -> np.ndarray:
-        return self.pool.note_root(self.index.gather_in_root())
+        return self.begin_trees()[0]
+
+    def begin_trees(self) -> np.ndarray:
+        """`begin` for each tree that the index has loaded."""
+        return self.pool.note_roots(self.index.gather_in_roots())
 
     def grow_whole(self, policy: Policy, seed: int) -> GrownNodes | None:
         if not self.kernels.grows_trees(policy.rules):

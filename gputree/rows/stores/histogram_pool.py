@@ -44,10 +44,11 @@ class HistogramPool:
         n_rows: int,
         direct_rows: int,
         pool_bytes: int,
+        n_trees: int = 1,  # that share batches
     ) -> None:
         self.n_features, self.layout, self.direct_rows = n_features, layout, direct_rows
         most_needed = 2 * SLOTS_PER_BATCH_NODE * (n_rows // (direct_rows + 1))
-        most_needed = max(most_needed, min(n_rows // 32, WHOLE_TREE_SLOTS))
+        most_needed = max(most_needed, min(n_rows // 32, WHOLE_TREE_SLOTS)) * n_trees
         n_slots = min(pool_bytes // histogram_bytes(self.n_features, layout), most_needed)
         if n_slots < 2:  # histograms this large are never built
             self.direct_rows, n_slots = n_rows, 1
@@ -88,9 +89,9 @@ class HistogramPool:
     def close(self, nodes: np.ndarray) -> None:
         self.slots.release(self.slots.detach(nodes))
 
-    def note_root(self, totals: np.ndarray) -> np.ndarray:
-        self.node_rows = np.array([self.layout.rows(totals)])
-        self.slots = Slots(self.cells.shape[0])
+    def note_roots(self, totals: np.ndarray) -> np.ndarray:
+        self.node_rows = np.array(self.layout.rows(totals.T))
+        self.slots = Slots(self.cells.shape[0], len(totals))
         self._newest_families: tuple[int, np.ndarray] | None = None
         return totals
 

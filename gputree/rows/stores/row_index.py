@@ -1,5 +1,7 @@
 """Binned rows, and which of them each node holds."""
 
+from collections.abc import Iterator, Sequence
+
 import numpy as np
 
 from gputree.backends.arrays import Array
@@ -17,6 +19,7 @@ class RowIndex:
 
     The index has two halves, and a split copies a node's rows to the same place in the other
     half. A node's segment holds its rows, in some order, until one of its children is split.
+    Trees that share batches have two halves each, one tree after another.
     """
 
     def __init__(self, kernels: Kernels, binned: Binned, pool: Array = None) -> None:
@@ -26,26 +29,37 @@ class RowIndex:
 
     def load(self, targets: Targets, y: Array | None = None, rows: Array | None = None) -> None:
         """`y` is a numeric target for `spread`, and `rows` an ascending int32 subset to use."""
-        if self._rows is None:
-            self._rows = self.kernels.arrays.empty(2 * self.n_rows, self.kernels.arrays.xp.int32)
+        self.load_trees(targets, y, [rows])
+
+    def load_trees(self, targets: Targets, y: Array | None, rows: Sequence[Array | None]) -> None:
+        """`load` for trees that share batches, each with its own `rows`."""
+        arrays, size = self.kernels.arrays, 2 * self.n_rows * len(rows)
+        if self._rows is None or self._rows.shape[0] < size:
+            self._rows = arrays.empty(size, arrays.xp.int32)
         self.data = HistData(self.binned, targets, self._rows, self.pool)
         self._y, self._root_rows = y, rows
 
-    def gather_in_root(self) -> np.ndarray:
-        """Returns the root's statistics."""
-        arrays, rows, targets = self.kernels.arrays, self._root_rows, self.data.targets
-        if rows is None:
-            rows = arrays.arange(self.n_rows, arrays.xp.int32)
-        else:
-            targets = select(arrays, targets, rows)
-        self._rows[: rows.shape[0]] = rows
-        self._start, self._length = np.zeros(1, np.int64), np.array([rows.shape[0]])
-        return self.kernels.total(targets)
+    def gather_in_roots(self) -> np.ndarray:
+        """Returns the roots' statistics. They are the first nodes."""
+        lengths = [self.n_rows if rows is None else rows.shape[0] for rows in self._root_rows]
+        self._start, self._length = self.first_places(len(lengths)), np.array(lengths)
+        return self.kernels.totals(self._gathered())
+
+    def _gathered(self) -> Iterator[Targets]:
+        arrays = self.kernels.arrays
+        for tree, rows in enumerate(self._root_rows):
+            targets, start = self.data.targets.of_tree(tree), int(self._start[tree])
+            if rows is None:
+                rows = arrays.arange(self.n_rows, arrays.xp.int32)
+            else:
+                targets = select(arrays, targets, rows)
+            self._rows[start : start + rows.shape[0]] = rows
+            yield targets
 
     def job(self, policy: Policy, seed: int) -> TreeJob:
         """A whole tree on what is loaded."""
         y = None if policy.rules.layout.n_classes else self._y
-        return TreeJob(policy, seed, self.data.targets, y, self._root_rows, self._rows)
+        return TreeJob(policy, seed, self.data.targets, y, self._root_rows[0], self._rows)
 
     def adopt(self, nodes: GrownNodes) -> None:
         """After that job, the index holds these nodes. Only leaves of a number have their rows."""
@@ -54,6 +68,15 @@ class RowIndex:
     def segments(self, nodes: np.ndarray) -> Segments:
         """Where the rows of `nodes` lie in `data.rows`."""
         return Segments(self._start[nodes], self._length[nodes])
+
+    def first_places(self, n_trees: int) -> np.ndarray:
+        """Where each tree's first half begins."""
+        return 2 * self.n_rows * np.arange(n_trees)
+
+    def across(self, places: np.ndarray) -> np.ndarray:
+        """The same places in the other half. An empty segment may start at the very end."""
+        shift = np.where(places // self.n_rows % 2, -self.n_rows, self.n_rows)
+        return (places + shift) % self._rows.shape[0]
 
     def partition(
         self,
@@ -64,7 +87,7 @@ class RowIndex:
     ) -> None:
         """A caller that knows `n_left` spares a wait for the device."""
         segments = self.segments(nodes)
-        destination = (segments.start + self.n_rows) % (2 * self.n_rows)
+        destination = self.across(segments.start)
         counted = self.kernels.partition(self.data, segments, destination, routing)
         if n_left is None:
             n_left = self.kernels.arrays.get(counted)

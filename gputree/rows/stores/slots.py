@@ -9,11 +9,11 @@ NOBODY = -1
 
 
 class Slots:
-    def __init__(self, n_slots: int) -> None:
+    def __init__(self, n_slots: int, n_nodes: int = 1) -> None:
         self.n_slots = n_slots
         self._free = np.ones(n_slots, bool)
         self._holder = np.full(n_slots, NOBODY)
-        self._slot_above = np.zeros(1, np.int64)  # per node; the offset makes 0 mean NO_SLOT
+        self._slot_above = np.zeros(n_nodes, np.int64)  # per node; the offset makes 0 mean NO_SLOT
 
     def of(self, nodes: np.ndarray) -> np.ndarray:
         return self._slot_above[nodes] + NO_SLOT

@@ -1,4 +1,4 @@
-"""The one way to the rows. Nodes are numbered by the controller, from 0 for the root."""
+"""The one way to the rows. Nodes are numbered by the controller, from 0 for the roots."""
 
 from collections.abc import Iterator
 from typing import NamedTuple, Protocol
