@@ -89,6 +89,8 @@ class Forest:
             return [_Sample(source.scales, source.targets(), None)] * len(keys)
         counts, xp = bootstrap.counts(source.kernels, keys), arrays.xp
         drawn, most = counts > 0, arrays.get(xp.max(counts, axis=1)).tolist()
+        if self._at_once > 1 and source.classes is not None:  # one bound serves all their weights
+            most = [max(most)] * len(most)
         scales_of = {count: self._scales(count, whole=True) for count in set(most)}
         samples = []
         for tree, scales in enumerate(map(scales_of.__getitem__, most)):
