@@ -181,8 +181,8 @@ class CudaKernels(GenericKernels):
     ) -> None:
         boosting.add_to_segments(self.arrays, rows, segments, values, score)
 
-    def _scratch_bytes(self, layout: Layout) -> int:
-        return 0 if layout.aim == MEAN else super()._scratch_bytes(layout)  # see `spread`
+    def _makes_temporaries(self, layout: Layout) -> bool:
+        return layout.aim != MEAN  # see `spread`
 
     def _describe_lists(
         self, lists: Lists, segments: Segments, search: Search, rules: ScanRules

@@ -43,7 +43,7 @@ from gputree.backends.generic.spread import spread
 # For each row of each tree that shares batches.
 TREE_ROW_BYTES = 24  # two places in the index, and a forest's draws
 AMOUNT_BYTES = 24  # as it is made, as it is stacked with other trees', and that of the trees before
-SCRATCH_BYTES = 96  # the temporaries of a pass
+TEMPORARY_BYTES = 96
 
 
 class GenericKernels:
@@ -64,9 +64,12 @@ class GenericKernels:
         return int(64 / feature_share) if layout.aim.quantile is None else 1 << 31
 
     def trees_at_once(self, n_rows: int, layout: Layout) -> int:
-        row_bytes = TREE_ROW_BYTES + AMOUNT_BYTES * layout.n_amounts + self._scratch_bytes(layout)
+        row_bytes = TREE_ROW_BYTES + AMOUNT_BYTES * layout.n_amounts
         n_bytes = min(self.pool_bytes, self.arrays.free_bytes() / 4)
-        return max(1, int(n_bytes // (n_rows * row_bytes)))
+        most_rows = n_bytes // row_bytes
+        if self._makes_temporaries(layout):
+            most_rows = min(n_bytes // (row_bytes + TEMPORARY_BYTES), self.chunk_cells)
+        return max(1, int(most_rows // n_rows))
 
     def sort_columns(self, block: Array) -> np.ndarray:
         return np.sort(np.ascontiguousarray(self.arrays.get(block).T))
@@ -261,8 +264,9 @@ class GenericKernels:
     ) -> None:
         boosting.add_to_segments(self.arrays, rows, segments, values, score)
 
-    def _scratch_bytes(self, layout: Layout) -> int:
-        return SCRATCH_BYTES
+    def _makes_temporaries(self, layout: Layout) -> bool:
+        """Whether a pass over a batch makes arrays as long as its rows."""
+        return True
 
     def _describe(
         self,
