@@ -1,5 +1,7 @@
 """The `gputree` command."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -36,6 +38,9 @@ def _prepare_process() -> list[int]:
     """Returns a list that will hold the signals received."""
     if reconfigure := getattr(sys.stdout, "reconfigure", None):
         reconfigure(errors="backslashreplace")  # a name that the terminal cannot show is no error
+    # Imports make a million objects that stay. Searching them for cycles costs half a second.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     signals: list[int] = []
 
     def leave(number: int, _: object) -> None:

@@ -97,7 +97,7 @@ def _score_numbers(estimator: Any, batches: Iterable[Predicted], baseline: bool)
     quantile, exposed = _quantile_of(estimator), estimator.model_.exposure is not None
     counts = exposed or estimator.model_.poisson or getattr(estimator, "loss", None) == "poisson"
     found = [
-        (y, each.predict(X), w[0] if exposed else np.ones(len(X))) for each, X, y, *w in batches
+        (y, each.predict(X), w[0] if exposed else np.ones(len(y))) for each, X, y, *w in batches
     ]
     truth, predicted, exposure = (np.concatenate(p, dtype=float) for p in zip(*found, strict=True))
     truth, predicted = truth * exposure, predicted * exposure

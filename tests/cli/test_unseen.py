@@ -103,3 +103,8 @@ def test_settings_that_need_every_row_cost_only_the_score(command):
     options = "--algorithm forest --n-estimators 1 --set criterion=poisson --set bootstrap=False"
     assert "no score on unseen rows" in train(command, *options.split()).err
     assert rows_trained() == 50
+
+
+def test_amounts_are_scored_in_a_table_of_more_columns_than_rows(command):
+    write(40, amount, **{f"c{i}": np.arange(40) % 2 for i in range(50)})
+    assert figures(train(command).out, "R2")[0] > 0.3

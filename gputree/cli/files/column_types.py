@@ -6,6 +6,7 @@ import shlex
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 
 from gputree.cli.files import dates, numbers
 from gputree.cli.files.source import Source, trimmed
@@ -68,17 +69,35 @@ def is_placeholder(text: str) -> bool:
     return bool(_PLACEHOLDER.fullmatch(text))
 
 
-def choose_types(
-    source: Source, requests: list[Request], samples: list[Counter[str]]
-) -> list[ColumnType]:
-    """A type for each request, given some cells of its column."""
-    forced = set(source.find_all(source.form.numeric, "given to --numeric"))
-    types, number_texts = [], {}
-    for request, sample in zip(requests, samples, strict=True):
-        position, trained = request.position, request.trained
+class TypeChooser:
+    """A type for each request. A column is judged again only when more of its cells are shown."""
+
+    def __init__(self, source: Source, requests: list[Request]) -> None:
+        self._source, self._requests = source, requests
+        self._forced = set(source.find_all(source.form.numeric, "given to --numeric"))
+        self._types: dict[int, ColumnType] = {}
+        self._number_texts: dict[int, list[str]] = {}
+
+    def choose(self, samples: dict[int, Counter[str]]) -> list[ColumnType]:
+        """Given some cells of every column, and later of any."""
+        for column, sample in samples.items():
+            self._number_texts[column] = []
+            self._types[column] = self._judge(column, sample)
+        source = self._source
+        mark = source.form.decimal or _decimal_mark(source, self._requests, self._number_texts)
+        with_mark = cache(lambda cells: replace(cells, decimal=mark))
+        return [
+            replace(own, cells=with_mark(own.cells))
+            if own.kind == "numeric" and source.types[own.position] == "VARCHAR"
+            else own
+            for own in self._types.values()
+        ]
+
+    def _judge(self, column: int, sample: Counter[str]) -> ColumnType:
+        source, request = self._source, self._requests[column]
+        position, trained, forced = request.position, request.trained, self._forced
         if source.types[position] != "VARCHAR":
-            types.append(_stored_type(source, position, request.kind))
-            continue
+            return _stored_type(source, position, request.kind)
         cells: Counter[str] = Counter()
         for text, count in sample.items():
             if (text := text.strip(SPACES)) not in source.missing_words:
@@ -86,20 +105,16 @@ def choose_types(
         kind = request.kind or ("numeric" if position in forced else source.declared.get(position))
         found = ColumnType(position, kind) if kind else _guess(source, position, cells)
         if found.kind == "datetime":
-            found = replace(found, cells=dates.choose_format(source, position, [*cells], trained))
-        elif found.kind == "numeric":
+            return replace(found, cells=dates.choose_format(source, position, [*cells], trained))
+        if found.kind == "numeric":
             unit = _usual_unit(cells) if position in forced else trained.unit if trained else None
             if position in forced or trained:
                 accounting = position in forced or bool(trained and trained.accounting)
                 found = replace(found, cells=CellFormat(unit=unit, accounting=accounting))
             if doubt := _doubt_of_numbers(source, request, found, cells):
                 found = replace(found, doubt=doubt)
-            number_texts[len(types)] = [numbers.without_unit(text, unit) for text in cells]
-        types.append(found)
-    mark = source.form.decimal or _decimal_mark(source, requests, number_texts)
-    for column in number_texts:
-        types[column] = replace(types[column], cells=replace(types[column].cells, decimal=mark))
-    return types
+            self._number_texts[column] = [numbers.without_unit(text, unit) for text in cells]
+        return found
 
 
 def value_sql(source: Source, column: ColumnType, cell: str) -> str:

@@ -12,7 +12,7 @@ import numpy as np
 
 from gputree.cli.files import arff, ids, levels, problems
 from gputree.cli.files.cells import LISTED_VALUES, Cells
-from gputree.cli.files.column_types import Request, choose_types
+from gputree.cli.files.column_types import Request, TypeChooser
 from gputree.cli.files.database import cause, open_database
 from gputree.cli.files.delimited import DelimitedFile, open_text
 from gputree.cli.files.format import FileFormat
@@ -66,11 +66,12 @@ class Table:
         self.source, self._database = source, source.database
         self.requests, self.left_out = requests, dict[int, str]()  # why, by position in the file
         self._samples = [Counter(source.head(request.position)) for request in requests]
-        self.types = choose_types(source, requests, self._samples)
+        chooser = TypeChooser(source, requests)
+        self.types = chooser.choose(dict(enumerate(self._samples)))
         self._load()
         # The first rows may have been empty, or unlike the rest: numbers and then a 3+.
-        if self.texts or self._strays:
-            first, self.types = self.types, choose_types(source, requests, self._samples)
+        if fuller := {i: self._samples[i] for i in sorted([*self.texts, *self._strays])}:
+            first, self.types = self.types, chooser.choose(fuller)
             if [(t.kind, t.cells) for t in first] != [(t.kind, t.cells) for t in self.types]:
                 self._load()
         self._check()
