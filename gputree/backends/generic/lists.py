@@ -65,7 +65,9 @@ def runs(
     xp, packing = arrays.xp, lists.packing
     start = lists.list_start[pairs.feature] + segments.start[pairs.node]
     length = segments.length[pairs.node]
-    for chunk in chunks(length * lists.layout.n_stats, chunk_cells):
+    # The scan of a quantile makes many passes over many temporaries, which should stay in cache.
+    cost = lists.layout.n_stats * (1 if lists.layout.aim.quantile is None else 4)
+    for chunk in chunks(length * cost, chunk_cells):
         pair, position = expand(arrays, Segments(start[chunk], length[chunk]))
         entries = xp.take(lists.entries, position)
         code, targets = packing.code(entries), targets_of(arrays, lists, entries)
