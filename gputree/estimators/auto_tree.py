@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -19,8 +20,10 @@ from gputree.rows.source import RowSource
 MAX_LEAVES = 150
 CLASS_LEAF_ROWS = 0.5  # times the square root of the rows
 AMOUNT_LEAF_ROWS = 0.3
+STEADY_MEAN_ROWS = 10  # in a smaller leaf, one outlier decides the mean
 MOST_ROWS_TO_VALIDATE = 20_000  # on more, MAX_LEAVES binds before the leaf size does
 N_FOLDS = 5
+ENOUGH_HELD_OUT_ROWS = 4_000
 CLEAR_LEAD = 0.01  # of R2, or of the share of another loss that a tree removes
 AUTO_LEVELS = LevelSettings(category_penalty=1.0, min_samples_category=5)
 
@@ -34,8 +37,10 @@ class Unpruned(NamedTuple):
 
 
 def auto_leaf_rows(source: RowSource) -> int:
-    share = AMOUNT_LEAF_ROWS if source.classes is None else CLASS_LEAF_ROWS
-    return max(1, round(share * math.sqrt(source.n_rows)))
+    root = math.sqrt(source.n_rows)
+    if source.classes is not None:
+        return max(1, round(CLASS_LEAF_ROWS * root))
+    return round(max(AMOUNT_LEAF_ROWS * root, min(STEADY_MEAN_ROWS, root)))
 
 
 def grow_auto(grow: Grow, source: RowSource, given: TreeSettings, sets_leaf_size: bool) -> Tree:
@@ -57,27 +62,31 @@ def grow_auto(grow: Grow, source: RowSource, given: TreeSettings, sets_leaf_size
         grown = unpruned(rows, coarse)
         yield prune_amounts(*grown, case_weights[0], price)
         yield prune_amounts(*grown, case_weights[0], low_price(source.n_rows), cautious=False)
-        grown = unpruned(rows, fine) if sets_leaf_size else grown
-        for cautious in (True, False):
-            yield prune_amounts(*grown, case_weights[0], low_price(source.n_rows), cautious)
+        if sets_leaf_size:
+            grown = unpruned(rows, fine)
+            yield prune_amounts(*grown, case_weights[0], low_price(source.n_rows), cautious=False)
 
     trees = candidates(source)
     tree = next(trees)
     if source.n_rows <= MOST_ROWS_TO_VALIDATE:
         errors = _validation_errors(candidates, source)
-        if errors[1:].min() < errors[0] - CLEAR_LEAD * tree.impurity[0]:
-            return list(trees)[errors[1:].argmin()]
+        if len(errors) and errors[1:].min() < errors[0] - CLEAR_LEAD * tree.impurity[0]:
+            return next(islice(trees, int(errors[1:].argmin()), None))
     return tree
 
 
 def _validation_errors(
     candidates: Callable[[RowSource], Iterator[Tree]], source: RowSource
 ) -> np.ndarray:
-    """Each candidate's mean loss less a constant. The folds need no seed of the user's."""
-    errors = np.zeros(4)
-    for fold in range(N_FOLDS):
+    """Each candidate's mean loss less a constant, or nothing if the rows cannot be divided.
+
+    The folds need no seed of the user's.
+    """
+    sums, n_held_out = [], 0
+    for fold in range(min(N_FOLDS, math.ceil(N_FOLDS * ENOUGH_HELD_OUT_ROWS / source.n_rows))):
         training, held_out = source.hold_out(0, fold / N_FOLDS, (fold + 1) / N_FOLDS)
         if training.n_rows and held_out.n_rows:
             losses = [math.fsum(Losses.of(tree, held_out).stopped) for tree in candidates(training)]
-            errors += np.array(losses) * held_out.n_rows / source.n_rows
-    return errors
+            sums.append([loss * held_out.n_rows for loss in losses])
+            n_held_out += held_out.n_rows
+    return np.array([math.fsum(own) / n_held_out for own in zip(*sums, strict=True)])

@@ -5,6 +5,7 @@ import pytest
 from scipy.stats import chi2_contingency
 
 from gputree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor
+from gputree.estimators import search
 
 
 def classifier(**parameters):
@@ -68,6 +69,29 @@ def test_exact_amounts_get_small_leaves_and_noisy_ones_do_not():
     spikes = steps + 40.0 * np.isin(x[:, 0], [0, 1, 2, 297, 298, 299])
     assert regressor().fit(x, spikes).score(x, spikes) == 1
     assert splits_of(regressor().fit(x, steps + random.normal(size=300))) == [(0, 149.5)]
+
+
+@pytest.mark.parametrize(("n_rows", "least"), [(25, 5), (200, 10), (2500, 15)])
+def test_a_few_odd_amounts_get_no_leaf_of_their_own(n_rows, least):
+    x = np.arange(n_rows)[:, None]
+    y = np.random.default_rng(0).normal(size=n_rows) + 30.0 * (x[:, 0] >= n_rows // 2)
+    y[: least - 1] += 3
+    assert least <= regressor().fit(x, y).model_.trees[0].n_rows.min() < n_rows
+
+
+@pytest.mark.parametrize(("n_rows", "n_trees"), [(500, 11), (10_000, 5), (20_001, 1)])
+def test_larger_tables_validate_on_fewer_folds(monkeypatch, n_rows, n_trees):
+    grown, grow = [], search.grow_cart
+    monkeypatch.setattr(search, "grow_cart", lambda *given: grown.append(1) or grow(*given))
+    x = np.arange(n_rows)[:, None] % 2
+    assert regressor().fit(x, x[:, 0]).get_n_leaves() == 2
+    assert len(grown) == n_trees
+
+
+def test_a_rare_tail_is_split_off_by_one_fold():
+    x = np.arange(20_000)[:, None]
+    y = np.random.default_rng(0).normal(size=len(x)) + 100.0 * (x[:, 0] >= 19_980)
+    assert splits_of(regressor(max_leaf_nodes=4).fit(x, y))[0] == (0, 19_979.5)
 
 
 @pytest.mark.parametrize("factor", [1e-9, 1000.0])
