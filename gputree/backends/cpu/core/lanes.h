@@ -8,6 +8,7 @@
 
 #ifdef __GNUC__
 #define RULE inline __attribute__((always_inline))
+#define APART __attribute__((noinline))  // for a loop that needs all the registers
 #define UNROLL _Pragma("GCC unroll 16")
 RULE void prefetch(const void* address) { __builtin_prefetch(address); }
 // Into the second cache alone, for what is needed only after much else.
@@ -19,6 +20,7 @@ RULE uint64* opaque(uint64* address) {
 }
 #else
 #define RULE __forceinline
+#define APART
 #define UNROLL
 RULE void prefetch(const void*) {}
 RULE void prefetch_far(const void*) {}

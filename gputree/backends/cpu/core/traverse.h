@@ -87,7 +87,7 @@ class Lockstep {
             std::max(made.columns_[column].top_key, trees.level_code[i] + 2);
       }
     }
-    made.tabulate_levels(trees);
+    made.tabulate_levels(trees), made.measure_heights(trees);
     return made;
   }
 
@@ -116,8 +116,8 @@ class Lockstep {
     }
   }
 
-  void walk(int32 root, const int64* keys, int32* stops) const {
-    table_.empty() ? walk<false>(root, keys, stops) : walk<true>(root, keys, stops);
+  void walk(int32 root, const int64* keys, int64 n_rows, int32* stops) const {
+    table_.empty() ? walk<false>(root, keys, n_rows, stops) : walk<true>(root, keys, n_rows, stops);
   }
 
  private:
@@ -152,25 +152,44 @@ class Lockstep {
     }
   }
 
-  template <bool kHasLevels>
-  RULE void walk(int32 root, const int64* keys, int32* stops) const {
-    const Step* steps = steps_.data();
-    uint32 at[kAbreast];
-    std::fill_n(at, kAbreast, root);
-    for (uint32 before = 0, progress = ~0u; progress != before;) {
-      before = std::exchange(progress, 0);  // a child's number is above its parent's
-      UNROLL
-      for (int i = 0; i < kAbreast; ++i) {
-        const Step& step = steps[at[i]];
-        const int64 key = (keys + i)[step.column];
-        const uint32 level = kHasLevels ? branches_[table_[at[i]] + (key & kMaxLevelKey)] : 0;
-        progress += at[i] = step.child + (key > step.limit) + level;
-      }
+  // A child's number is above its parent's.
+  void measure_heights(const PackedTrees& trees) {
+    height_.resize(steps_.size());
+    for (int64 node = std::ssize(steps_) - 1; node >= 0; --node) {
+      auto rise_above = [&](int32 link) {
+        const int32 child = trees.target(link);
+        if (child != node) height_[node] = std::max(height_[node], height_[child] + 1);
+      };
+      for (int k = 0; k < trees.kFeature; ++k) rise_above(trees.links[4 * node + k]);
+      for (int64 i = trees.level_start[node]; i < trees.level_start[node + 1]; ++i)
+        rise_above(trees.level_link[i]);
     }
-    std::copy_n(at, kAbreast, stops);
+  }
+
+  template <bool kHasLevels>
+  APART void walk(int32 root, const int64* keys, int64 n_rows, int32* stops) const {
+    const Step* steps = steps_.data();
+    const int64 height = height_[root], n_keys = kAbreast * n_columns();
+    for (const int32* end = stops + n_rows; stops < end; stops += kAbreast, keys += n_keys) {
+      uint32 at[kAbreast];
+      std::fill_n(at, kAbreast, root);
+      uint32 before = 0, progress = ~0u;
+      for (int64 n_steps = height; n_steps && progress != before; --n_steps) {
+        before = std::exchange(progress, 0);
+        UNROLL
+        for (int i = 0; i < kAbreast; ++i) {
+          const Step& step = steps[at[i]];
+          const int64 key = (keys + i)[step.column];
+          const uint32 level = kHasLevels ? branches_[table_[at[i]] + (key & kMaxLevelKey)] : 0;
+          progress += at[i] = step.child + (key > step.limit) + level;
+        }
+      }
+      std::copy_n(at, kAbreast, stops);
+    }
   }
 
   std::vector<Step> steps_;
+  std::vector<int32> height_;
   std::vector<KeyColumn> columns_;
   std::vector<size_t> table_;  // per node: where its branches begin
   std::vector<uint16> branches_;
@@ -195,31 +214,30 @@ void traverse(Threads threads, const Block& block, const PackedTrees& trees, Rec
   threads = threads.for_work(block.n_rows * n_trees * 20);
   const int64 sets_a_tile = std::min(tile_rows / kAbreast, divide_up(n_sets, threads.count));
   if (!n_sets) return;
-  threads.over(divide_up(n_sets, sets_a_tile), sets_a_tile * kAbreast * n_trees * 20,
-               [&](int64 first_tile, int64 end_tile) {
-                 block.with_type([&]<typename T>(T) {
-                   int32 stops[kLongTile];
-                   const int64 n_keys = lockstep ? lockstep->n_columns() : 0,
-                               step = sets_a_tile * kAbreast;
-                   int64* keys = Scratch::reserve(Scratch::of<Space>().keys, n_keys * step);
-                   for (int64 first = first_tile * step; first < end_tile * step; first += step) {
-                     const int64 n_rows = std::min(step, block.n_rows - first);
-                     for (int64 i = 0; i < n_rows && lockstep; i += kAbreast)
-                       lockstep->write_keys<T>(block, first + i, keys + i * n_keys);
-                     for (int64 tree = 0; tree < n_trees; ++tree) {
-                       for (int64 i = 0; i < n_rows; i += kAbreast) {
-                         if (lockstep)
-                           lockstep->walk(trees.roots[tree], keys + i * n_keys, stops + i);
-                         else if (n_rows > 1)
-                           trees.walk<kAbreast, T>(block, tree, first + i, stops + i);
-                         else trees.walk<1, T>(block, tree, first, stops);
-                       }
-                       record(tree, first, n_rows, stops);
-                       if (n_rows > 1) Team::checkpoint(20 * n_rows);
-                     }
-                   }
-                 });
-               });
+  const int64 n_keys = lockstep ? lockstep->n_columns() : 0, step = sets_a_tile * kAbreast;
+  auto walk_tile = [&]<typename T>(int64 first, T) {
+    const int64 n_rows = std::min(step, block.n_rows - first);
+    int32 stops[kLongTile];
+    int64* keys = Scratch::reserve(Scratch::of<Space>().keys, n_keys * step);
+    for (int64 i = 0; i < n_rows && lockstep; i += kAbreast)
+      lockstep->write_keys<T>(block, first + i, keys + i * n_keys);
+    for (int64 tree = 0; tree < n_trees; ++tree) {
+      if (lockstep) {
+        lockstep->walk(trees.roots[tree], keys, n_rows, stops);
+      } else if (n_rows == 1) {
+        trees.walk<1, T>(block, tree, first, stops);
+      } else {
+        for (int64 i = 0; i < n_rows; i += kAbreast)
+          trees.walk<kAbreast, T>(block, tree, first + i, stops + i);
+      }
+      record(tree, first, n_rows, stops);
+      if (n_rows > 1) Team::checkpoint(20 * n_rows);
+    }
+  };
+  threads.over(divide_up(n_sets, sets_a_tile), step * n_trees * 20, [&](int64 first, int64 end) {
+    for (int64 tile = first; tile < end; ++tile)
+      block.with_type([&](auto cell) { walk_tile(tile * step, cell); });
+  });
 }
 
 inline void apply(Threads threads, Block block, PackedTrees trees, Array<int32> nodes) {
@@ -236,6 +254,11 @@ inline void add_values(Threads threads, Block block, PackedTrees trees, Array<do
         scores.row(first) + (n_outputs > width ? tree * width % n_outputs : 0);
     if (width == 1) {
       for (int64 i = 0; i < n_rows; ++i) sums[i * n_outputs] += value[stops[i]];
+    } else if (width == 2) {
+      for (int64 i = 0; i < n_rows; ++i) {
+        const double* own = value + 2 * int64(stops[i]);
+        sums[i * n_outputs] += own[0], sums[i * n_outputs + 1] += own[1];
+      }
     } else {
       for (int64 i = 0; i < n_rows; ++i)
         for (int64 k = 0; k < width; ++k) sums[i * n_outputs + k] += value[stops[i] * width + k];
