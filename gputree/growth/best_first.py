@@ -16,7 +16,7 @@ class BestFirst:
 
     def __init__(self, table: NodeTable, root: int, max_leaves: int) -> None:
         """`root` has a test that is good enough."""
-        self.table, self.root, self.spare = table, root, max_leaves - 1
+        self.table, self.spare = table, max_leaves - 1
         self._age = itertools.count()
         self._queue = [(-table.gain.item(root), next(self._age), root)]
         self._waiting = {root}  # scored, and not yet split
@@ -39,18 +39,16 @@ class BestFirst:
         table.n_children[list(self._ahead)] = 0
         return False
 
-    def wanted(self) -> np.ndarray:
+    def wanted(self) -> list[int]:
         """The node that is needed now, and then the likeliest to be needed next."""
         needed = self._queue[0][2]
         others = np.fromiter(self._waiting - {needed}, np.int64, len(self._waiting) - 1)
         likeliest = others[np.lexsort((others, -self.table.gain[others]))]
-        return np.concatenate([[needed], likeliest[: int(self.spare * SPECULATION)]])
+        return [needed, *likeliest[: int(self.spare * SPECULATION)].tolist()]
 
-    def note(self, split: np.ndarray, splittable: np.ndarray) -> None:
-        """Of a batch, whose nodes may be other trees', and of its children."""
-        split, splittable = (
-            nodes[self.table.tree[nodes] == self.root].tolist() for nodes in (split, splittable)
-        )
-        self._ahead.update(split)
-        self._waiting.difference_update(split)
-        self._waiting.update(splittable)
+    def note_split(self, node: int) -> None:
+        self._waiting.remove(node)
+        self._ahead.add(node)
+
+    def note_splittable(self, node: int) -> None:
+        self._waiting.add(node)

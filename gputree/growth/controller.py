@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -75,15 +76,17 @@ class Controller:
 
     def _grow_best_first(self, ready: np.ndarray, max_leaves: int) -> None:
         """Each batch has the node that each tree needs now, and the likeliest to be needed next."""
-        orders = [BestFirst(self.table, root, max_leaves) for root in ready.tolist()]
+        by_root = {root: BestFirst(self.table, root, max_leaves) for root in ready.tolist()}
+        orders = list(by_root.values())
         while orders := [order for order in orders if order.advance()]:
-            wanted = [order.wanted() for order in orders]
-            urgency = np.concatenate([np.arange(len(own)) for own in wanted])
-            batch = np.concatenate(wanted)[np.argsort(urgency, kind="stable")]
+            turns = zip_longest(*(order.wanted() for order in orders))
+            batch = np.array([node for turn in turns for node in turn if node is not None])
             batch = np.sort(batch[: self.store.batch_size(batch)])
             children = self._split(batch, last=all(order.spare == 1 for order in orders))
-            for order in orders:
-                order.note(batch, children)
+            for node in batch.tolist():
+                by_root[self.table.tree.item(node)].note_split(node)
+            for node in children.tolist():
+                by_root[self.table.tree.item(node)].note_splittable(node)
 
     def _split(self, nodes: np.ndarray, last: bool = False) -> np.ndarray:
         """Give `nodes` their children, and return those of them that can be split in turn."""

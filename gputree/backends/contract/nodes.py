@@ -148,6 +148,13 @@ class Routing(NamedTuple):
         fields = map(np.concatenate, zip(*parts, strict=True))
         return cls(*fields)._replace(level_start=offsets(n_levels))
 
+    def take(self, chosen: np.ndarray) -> "Routing":
+        n_levels = self.level_start[chosen + 1] - self.level_start[chosen]
+        listed = ranges(self.level_start[chosen], n_levels) if len(self.level_code) else slice(0)
+        tests = self.feature[chosen], self.low[chosen], self.missing_branch[chosen]
+        levels = offsets(n_levels), self.level_code[listed], self.level_branch[listed]
+        return Routing(*tests, *levels)
+
 
 class Spread(NamedTuple):
     """How a numeric target varies within nodes. Several outputs add a last axis."""

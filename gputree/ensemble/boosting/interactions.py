@@ -16,7 +16,7 @@ class Interactions(NamedTuple):
         """Whether each node may test each feature."""
         met = np.zeros((len(nodes), len(self.column)), bool)  # by column
         fitting = np.ones((len(nodes), len(self.groups)), bool)
-        while len(below_root := np.flatnonzero(table.depth[nodes])):
+        while len(below_root := table.depth[nodes].nonzero()[0]):
             nodes = table.parent[nodes]
             tested = table.feature[nodes[below_root]]
             met[below_root, self.column[tested]] = True

@@ -86,14 +86,15 @@ class NewtonGrower:
         rules, limits, _, n_tried = policies[0][:4]
         features = np.stack([policy.features for policy in policies])
         charges = np.array([policy.rules.level_charge for policy in policies])
+        charged = bool(charges.any() and rules.categorical.any())
         splitter = _GainfulSplitter(
             self.store,
             self.schema,
-            replace(rules, level_charge=float(charges.any())),  # the noise holds each tree's own
+            replace(rules, level_charge=float(charged)),  # the noise holds each tree's own
             features=features[:1] if (features == features[0]).all() else features,
             n_tried=n_tried,
             seeds=seeds,
-            noise=lambda table, nodes: charges[table.tree[nodes]],
+            noise=(lambda table, nodes: charges[table.tree[nodes]]) if charged else None,
         )
         splitter.interactions = self.settings.interactions
         measure = _NewtonMeasure(splitter, precision)
@@ -154,7 +155,7 @@ class _GainfulSplitter(BinarySplitter):
             best = super().choose(table, nodes)
         else:
             own = self._drawn(table, nodes) if self.draws else self._features_of(table, nodes)
-            candidates = np.broadcast_to(own, (len(nodes), own.shape[1]))
+            candidates = own.repeat(len(nodes) // len(own), axis=0)
             allowed = self.interactions.allowed(table, nodes)
             best = self._best(table, nodes, first_allowed(candidates, allowed, self.n_tried))
         totals = table.totals[nodes].astype(np.float64)

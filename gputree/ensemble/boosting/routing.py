@@ -22,26 +22,27 @@ def leaf_segments(
     for start in roots.tolist():
         data.rows[start : start + count] = rows
     first, starts, lengths = offsets(n_nodes), roots.repeat(n_nodes), np.full(n_nodes.sum(), count)
-    for depth in range(max(len(tree.layers) for tree in trees) - 1):
-        tests = [(tree, first[k], _tests_at(tree, depth)) for k, tree in enumerate(trees)]
-        nodes = np.concatenate([shift + own for _, shift, own in tests])
-        left = np.concatenate([shift + tree.first_child[own] for tree, shift, own in tests])
-        routing = Routing.joined([_routing(bins, tree, own) for tree, _, own in tests])
-        segments, destination = Segments(starts[nodes], lengths[nodes]), index.across(starts[nodes])
-        n_left = kernels.arrays.get(kernels.partition(data, segments, destination, routing))
+    tests = np.flatnonzero(~np.concatenate([tree.is_leaf for tree in trees]))
+    lefts = np.concatenate([first[k] + tree.first_child for k, tree in enumerate(trees)])[tests]
+    layers = [layer for tree in trees for layer in enumerate(tree.layers)]
+    depths = np.repeat([k for k, _ in layers], [own.stop - own.start for _, own in layers])[tests]
+    routing = Routing.joined([_routing(bins, tree) for tree in trees])
+    for depth in range(depths.max(initial=-1) + 1):
+        layer = (depths == depth).nonzero()[0]
+        nodes, left = tests[layer], lefts[layer]
+        segments = Segments(starts[nodes], lengths[nodes])
+        destination = index.across(segments.start)
+        n_left = kernels.partition(data, segments, destination, routing.take(layer))
+        n_left = kernels.arrays.get(n_left)
         starts[left], lengths[left] = destination, n_left
         starts[left + 1], lengths[left + 1] = destination + n_left, segments.length - n_left
     leaves = (first[k] + np.flatnonzero(tree.is_leaf) for k, tree in enumerate(trees))
     return [Segments(starts[own], lengths[own]) for own in leaves]
 
 
-def _tests_at(tree: Tree, depth: int) -> np.ndarray:
-    layer = tree.layers[min(depth, len(tree.layers) - 1)]  # the last one has none
-    return layer.start + np.flatnonzero(~tree.is_leaf[layer])
-
-
-def _routing(bins: Bins, tree: Tree, nodes: np.ndarray) -> Routing:
-    """A bin with values on both sides of a threshold goes right."""
+def _routing(bins: Bins, tree: Tree) -> Routing:
+    """Of all its tests. A bin with values on both sides of a threshold goes right."""
+    nodes = np.flatnonzero(~tree.is_leaf)
     feature, threshold = tree.feature[nodes], tree.threshold[nodes]
     categorical = np.isnan(threshold)
     low = (bins.highest[feature, :MISSING_BIN] <= threshold[:, None]).sum(axis=1) - 1

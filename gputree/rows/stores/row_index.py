@@ -74,9 +74,10 @@ class RowIndex:
         return 2 * self.n_rows * np.arange(n_trees)
 
     def across(self, places: np.ndarray) -> np.ndarray:
-        """The same places in the other half. An empty segment may start at the very end."""
-        shift = np.where(places // self.n_rows % 2, -self.n_rows, self.n_rows)
-        return (places + shift) % self._rows.shape[0]
+        """The same places in the other half of their tree's index."""
+        size = 2 * self.n_rows
+        within = (places + self.n_rows) % size
+        return within if len(self._root_rows) == 1 else within + places // size * size
 
     def partition(
         self,
