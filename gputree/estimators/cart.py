@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import Any, ClassVar
 
 from gputree.estimators.auto_tree import AUTO_LEVELS, auto_leaf_rows
-from gputree.estimators.base import Classifier, Regressor
 from gputree.estimators.cart_targets import CartTargets
 from gputree.estimators.editing import Node, node_number
+from gputree.estimators.kinds import Classifier, Regressor
 from gputree.estimators.parameters import NONE, RULES, Rule, fraction, one_of
 from gputree.estimators.search import SEARCH_RULES, TreeSearch
 from gputree.estimators.settings import LevelSettings, feature_count, tree_settings

@@ -12,7 +12,6 @@ from gputree.data.raw import check_columns
 from gputree.distributed.batches import Batch
 from gputree.ensemble.bootstrap import Bootstrap, Draws
 from gputree.ensemble.forest import Forest, ForestSettings, out_of_bag
-from gputree.estimators.base import Classifier, Regressor
 from gputree.estimators.cart import (
     CLASSIFIER_RULES,
     REGRESSOR_RULES,
@@ -22,6 +21,7 @@ from gputree.estimators.cart import (
 from gputree.estimators.cart_targets import CartTargets
 from gputree.estimators.ensemble import ENSEMBLE_RULES
 from gputree.estimators.forest_trees import ForestTrees
+from gputree.estimators.kinds import Classifier, Regressor
 from gputree.estimators.out_of_bag import OutOfBag
 from gputree.estimators.parameters import FLAG, NONE, RULES, Rule, fraction, one_of, whole
 from gputree.estimators.progress import progress

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
 
 from gputree.backends.contract.statistics import Criterion
-from gputree.estimators.base import Classifier
+from gputree.estimators.kinds import Classifier
 from gputree.estimators.parameters import FLAG, Rule, whole
 from gputree.estimators.settings import row_count
 from gputree.estimators.single_tree import EXACT_METHOD, SingleTree

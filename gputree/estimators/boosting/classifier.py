@@ -8,8 +8,8 @@ from gputree.backends.contract.kernels import Kernels
 from gputree.data.table import Table
 from gputree.ensemble.boosting.float_losses import CustomLoss
 from gputree.ensemble.boosting.losses import Loss, probabilities
-from gputree.estimators.base import Classifier
 from gputree.estimators.boosting.base import BOOSTING_RULES, GradientBoosting
+from gputree.estimators.kinds import Classifier
 from gputree.estimators.parameters import FUNCTION, Rule, one_of
 from gputree.rows.source import RowSource
 

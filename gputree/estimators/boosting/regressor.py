@@ -9,8 +9,8 @@ from gputree.backends.contract.kernels import Kernels
 from gputree.data.table import Table
 from gputree.ensemble.boosting.float_losses import CustomLoss, Huber, Tweedie, wide_exp
 from gputree.ensemble.boosting.losses import Loss
-from gputree.estimators.base import Regressor
 from gputree.estimators.boosting.base import BOOSTING_RULES, GradientBoosting
+from gputree.estimators.kinds import Regressor
 from gputree.estimators.parameters import FUNCTION, NONE, Rule, number, one_of
 from gputree.estimators.settings import monotone_directions
 from gputree.rows.source import RowSource
