@@ -160,7 +160,7 @@ class Cells:
             values.append(f"{value} AS v{k}, {odd or 'false'} AS odd{k}")
         values.append(f"{self._source.total_sql() or 'NULL::VARCHAR'} AS total, filled")
         rows = f"SELECT {', '.join(values)} FROM (SELECT {', '.join(casts)} FROM source)"
-        self._source.query(f"CREATE OR REPLACE TABLE cells AS {rows}")
+        self._source.query(rows, into="cells")
 
     def _odd_sql(self, column: ColumnType, cell: str) -> str | None:
         """SQL for whether a cell needs more than a cast."""

@@ -79,7 +79,7 @@ class DelimitedFile(RowFile):
             self._n_lines = self._count_lines()
             options = f"header = {bool(self._header.line)}, delim = {literal(self.separator)}"
             compression = "gzip" if is_gzipped(path) else "none"
-            self._create_view(path, f"{options}, compression = '{compression}'")
+            self._define_view(path, f"{options}, compression = '{compression}'")
         else:
             self._read_a_regular_copy()
 

@@ -33,10 +33,8 @@ class ParquetFiles(Source):
             if name in units and stored == "BIGINT" and not self._as_stored(i, units[name]):
                 values[i] = f"to_microseconds((c{i} * {units[name]}::DOUBLE)::BIGINT) AS c{i}"
                 self.types[i] = "INTERVAL"
-        self.query(
-            f"""CREATE VIEW source AS SELECT {", ".join(values)}, true AS filled
-                FROM {scan} AS parts({", ".join(cells)})"""
-        )
+        self._view = f"""SELECT {", ".join(values)}, true AS filled
+            FROM {scan} AS parts({", ".join(cells)})"""
         texts = [i for i, stored in enumerate(self.types) if stored == "VARCHAR"]
         chosen = ", ".join(cells[i] for i in texts) or "NULL"
         rows = self.query(f"SELECT {chosen} FROM source LIMIT {n_head_rows(len(cells))}")

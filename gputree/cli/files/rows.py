@@ -74,7 +74,7 @@ class RowFile(Source):
         self.names = self._header.names
         self.types = ["VARCHAR"] * len(self.names)
 
-    def _create_view(self, path: Path, options: str) -> None:
+    def _define_view(self, path: Path, options: str) -> None:
         cells = [f"c{position}" for position in range(len(self.names))]
         filled = _any_filled(cells)
         named = [(i, literal(name)) for i, name in enumerate(self.names[:20]) if name]
@@ -82,14 +82,12 @@ class RowFile(Source):
             # Joined files repeat their header, perhaps after a byte-order mark.
             same = [f"c{i} IN ({name}, chr(65279) || {name})" for i, name in named]
             filled = f"CASE WHEN {' AND '.join(same)} THEN false ELSE {filled} END"
-        self.database.rows(
-            f"""CREATE OR REPLACE VIEW source AS
+        self._view = f"""
             SELECT *, {filled} AS filled FROM read_csv(
                 {path_literal(path)}, columns = {dict.fromkeys(cells, "VARCHAR")}, {options},
                 auto_detect = false, strict_mode = true, hive_partitioning = false,
                 quote = '"', escape = '"', buffer_size = {8 << 20}
             )"""
-        )
 
     def _read_a_regular_copy(self) -> None:
         copy, width = self.database.scratch / "regular.csv", len(self.names)
@@ -110,7 +108,7 @@ class RowFile(Source):
         if ragged:
             self.problems.append(self._ragged_lines(ragged))
         self._is_copy = True
-        self._create_view(copy, "header = true, delim = ','")
+        self._define_view(copy, "header = true, delim = ','")
 
     def _body(self) -> Iterator[Record]:
         given = self.form.skip_footer

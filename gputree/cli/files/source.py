@@ -50,7 +50,7 @@ class Expected:
 
 
 class Source(ABC):
-    """Makes the view `source`, with the file's columns as c0, c1, ... and the flag `filled`."""
+    """Gives queries the view `source`, with the file's columns as c0, c1, ... and `filled`."""
 
     names: list[str]  # "" for a column without a name
     types: list[str]  # DuckDB's
@@ -59,6 +59,7 @@ class Source(ABC):
     shown_decimal: str | None = None  # the mark of the numbers that the file stores as numbers
     loses_spaces = False  # `source` lacks spaces that the file has around its cells
     text_is_deliberate = False  # the file could have stored a number, and chose text
+    _view: str | None = None  # as SQL: a stored view of many columns takes twice as long to plan
 
     def __init__(self, path: Path, form: FileFormat, database: Database, expected: Expected):
         self.path, self.form, self.database, self.expected = path, form, database, expected
@@ -79,15 +80,17 @@ class Source(ABC):
     def _mend(self, fault: str) -> None:
         """Make the view readable after DuckDB refused it, or raise ValueError."""
 
-    def query(self, sql: str) -> list[tuple[Any, ...]]:
-        """Run SQL that reads the view."""
+    def query(self, sql: str, into: str | None = None) -> list[tuple[Any, ...]]:
+        """Run SQL that reads the view. With `into`, its rows become that table."""
+        create = f"CREATE OR REPLACE TABLE {into} AS " if into else ""
+        view = f"WITH source AS NOT MATERIALIZED ({self._view}) " if self._view else ""
         try:
-            return self.database.rows(sql)
+            return self.database.rows(create + view + sql)
         except (duckdb.OutOfMemoryException, duckdb.InterruptException):
             raise
         except duckdb.Error as error:
             self._mend(cause(error))
-        return self.query(sql)
+        return self.query(sql, into)
 
     def lost_rows(self, n_rows: int) -> bool:
         """Whether the view, which gave `n_rows`, had to be corrected."""
