@@ -134,7 +134,8 @@ class Examples:
 
 def _some_rows(share: float, seed: int) -> str:
     """SQL for a share of the rows, spread evenly over the file."""
-    turn = f"(rowid::UBIGINT + {seed + 1})::UHUGEINT * {_GOLDEN_STEP} % {2**32}"
+    low = f"{2**32 - 1}::UBIGINT"  # keeps the product in 64 bits, as 128 are very slow
+    turn = f"((((rowid + {seed + 1})::UBIGINT & {low}) * {_GOLDEN_STEP}::UBIGINT) & {low})"
     return f"({turn} < {int(share * 2**32)})"
 
 

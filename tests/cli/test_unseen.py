@@ -108,3 +108,11 @@ def test_settings_that_need_every_row_cost_only_the_score(command):
 def test_amounts_are_scored_in_a_table_of_more_columns_than_rows(command):
     write(40, amount, **{f"c{i}": np.arange(40) % 2 for i in range(50)})
     assert figures(train(command).out, "R2")[0] > 0.3
+
+
+@pytest.mark.parametrize("seed", [0, 7, 2**32 - 1])
+def test_the_seed_decides_which_rows_are_held_out(command, seed):
+    y = write(300, amount)
+    train(command, "--test-fraction", "0.3", "--seed", str(seed))
+    kept = [(row + seed + 1) * 2654435769 % 2**32 >= 0.3 * 2**32 for row in range(len(y))]
+    assert gputree.load("model.json").model_.trees[0].value[0, 0] == pytest.approx(y[kept].mean())
