@@ -6,7 +6,7 @@ class or branch. Rows whose group is missing are treated as C4.5 treats them.
 """
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ import numpy as np
 from gputree.backends.arrays import Array
 from gputree.data.columns import MISSING_CODE, Categories, RawColumn, values_of
 from gputree.data.outcomes import read_numbers, read_vector, read_weights
-from gputree.data.placement import gpu_of, library_of
+from gputree.data.placement import beside, gpu_of, library_of
 
 __all__ = [
     "entropy",
@@ -89,7 +89,7 @@ def lorenz_curve(values: Any, *, sample_weight: Any = None) -> tuple[Array, Arra
 def gini_coefficient(values: Any, *, sample_weight: Any = None) -> Array:
     """Inequality: twice the area between the Lorenz curve and the diagonal."""
     people, held = lorenz_curve(values, sample_weight=sample_weight)
-    with _device_of(people):
+    with beside(people):
         gap = people - held
         return library_of(gap).maximum(((people[1:] - people[:-1]) * (gap[1:] + gap[:-1])).sum(), 0)
 
@@ -145,10 +145,6 @@ def _codes(column: RawColumn, name: str) -> Array:
     return codes
 
 
-def _device_of(array: Any) -> Any:
-    return nullcontext() if gpu_of(array) is None else array.device
-
-
 @contextmanager
 def _rows(
     convert: Callable[[RawColumn, str], Array], sample_weight: Any, **vectors: Any
@@ -166,7 +162,7 @@ def _rows(
     weight = read_weights(sample_weight, n_rows)
     on_gpu = next((a for a in [*columns.values(), weight] if gpu_of(a) is not None), None)
     library = library_of(on_gpu)
-    with _device_of(on_gpu):
+    with beside(on_gpu):
         if weight is not None and not weight.any():
             raise ValueError("sample_weight is 0 for every row")
         yield [

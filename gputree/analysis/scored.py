@@ -8,7 +8,7 @@ import numpy as np
 
 from gputree.backends.arrays import HOST
 from gputree.data.dataset import Outcomes
-from gputree.data.placement import to_host
+from gputree.data.placement import gpu_context, to_host
 from gputree.data.raw import RawTable, check_columns, read_table
 from gputree.data.table import Table
 from gputree.export.fitted import labels_of, model_of
@@ -39,7 +39,9 @@ def score_rows(estimator: Any, batches: Iterable[Rows], positive: int | None) ->
     model, parts, met = model_of(estimator), [], set()
     for X, y, *weight in batches:
         raw = table_for(model, X)
-        outcomes = Outcomes.read(y, weight[0] if weight else None, raw.n_rows, positive is not None)
+        with gpu_context(raw.gpu):
+            given = y, weight[0] if weight else None
+            outcomes = Outcomes.read(*given, raw.n_rows, positive is not None)
         parts.append(_score(estimator, raw, outcomes, positive))
         if outcomes.classes is not None:
             met.update(outcomes.classes[outcomes.class_counts() > 0].tolist())

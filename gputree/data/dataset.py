@@ -19,7 +19,7 @@ from gputree.data.outcomes import (
     read_weights,
 )
 from gputree.data.outputs import output_class_weights, output_columns, read_outputs
-from gputree.data.placement import library_of, to_host
+from gputree.data.placement import beside, gpu_of, library_of, to_host
 from gputree.data.raw import RawTable
 from gputree.data.table import Table
 from gputree.model import Schema
@@ -73,7 +73,8 @@ class Outcomes:
         return 0 if self.classes is None else len(self.classes)
 
     def extent(self) -> Extent:
-        extent = Extent.of(len(self.y), self.y if self.classes is None else None, self.weight)
+        with beside(self.y if gpu_of(self.weight) is None else self.weight):
+            extent = Extent.of(len(self.y), self.y if self.classes is None else None, self.weight)
         if self.outputs or self.aim != MEAN:
             ranges = (
                 (output.n_classes, float(y.min()), float(y.max()))
@@ -165,4 +166,7 @@ class Dataset:
 
 
 def _rows(array: Array | None, rows: np.ndarray | None) -> Array:
-    return array if array is None or rows is None else array[library_of(array).asarray(rows)]
+    if array is None or rows is None:
+        return array
+    with beside(array):
+        return array[library_of(array).asarray(rows)]

@@ -81,8 +81,8 @@ def read_offsets(offset: Any, n_rows: int) -> np.ndarray | None:
         columns = [offset]
     else:
         columns = list(np.asarray(on_host(offset)).T)
-    numbers = (read_numbers(read_vector(each, "offset", n_rows)[1], "offset") for each in columns)
-    return np.column_stack(list(map(to_host, numbers)))
+    read = (read_vector(each, "offset", n_rows)[1] for each in columns)
+    return np.column_stack([read_numbers(to_host(each), "offset") for each in read])
 
 
 def read_labels(column: RawColumn, kept: np.ndarray | None) -> tuple[np.ndarray, Array]:

@@ -61,6 +61,11 @@ def gpu_context(index: int | None) -> AbstractContextManager[Any]:
     return nullcontext() if index is None else sys.modules["cupy"].cuda.Device(index)
 
 
+def beside(array: Any) -> AbstractContextManager[Any]:
+    """Makes the GPU that holds `array` the current one, which is where CuPy computes."""
+    return gpu_context(gpu_of(array))
+
+
 def to_gpu(array: Array, index: int) -> Array:
     with gpu_context(index):
         return sys.modules["cupy"].asarray(array)

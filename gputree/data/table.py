@@ -10,7 +10,7 @@ import numpy as np
 from gputree.backends.arrays import HOST, Array, Arrays
 from gputree.data.columns import Categories, RawColumn, as_numbers, is_blank, kind_of
 from gputree.data.levels import as_categories, codes_under
-from gputree.data.placement import library_of, place, to_host
+from gputree.data.placement import beside, library_of, place, to_host
 from gputree.data.raw import RawTable
 from gputree.data.sparse import SparseCells
 from gputree.model import Column, Schema
@@ -104,9 +104,10 @@ class Table:
             return cells[rows]
         if isinstance(cells, SparseCells):
             return cells[self.selection[rows]]
-        chosen = library_of(cells).asarray(self.selection[rows])
-        # `take` is the faster, but first copies an array that is not contiguous.
-        return cells.take(chosen, axis=0) if cells.flags.c_contiguous else cells[chosen]
+        with beside(cells):
+            chosen = library_of(cells).asarray(self.selection[rows])
+            # `take` is the faster, but first copies an array that is not contiguous.
+            return cells.take(chosen, axis=0) if cells.flags.c_contiguous else cells[chosen]
 
 
 def _float_type(dtype: np.dtype) -> np.dtype:
@@ -117,8 +118,10 @@ def _float_type(dtype: np.dtype) -> np.dtype:
 def _as_floats(cells: Array) -> Array:
     if isinstance(cells, SparseCells):
         return cells.dense(_float_type(cells.dtype))
-    usable = cells.dtype in _FLOATS and getattr(cells.flags, "aligned", True)
-    return cells if usable else cells.astype(_float_type(cells.dtype))
+    if cells.dtype in _FLOATS and getattr(cells.flags, "aligned", True):
+        return cells
+    with beside(cells):
+        return cells.astype(_float_type(cells.dtype))
 
 
 def _numbers(table: RawTable, index: int, column: Column) -> Array:

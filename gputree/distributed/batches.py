@@ -16,7 +16,7 @@ from gputree.data.dataset import Dataset, Outcomes
 from gputree.data.fixed_point import Extent
 from gputree.data.hashing import lots
 from gputree.data.outcomes import read_offsets, read_vector, read_weights
-from gputree.data.placement import gpu_of, library_of, to_host
+from gputree.data.placement import gpu_context, gpu_of, library_of, to_host
 from gputree.data.raw import RawTable, read_table
 from gputree.data.sparse import SparseCells
 from gputree.data.survey import ColumnSurvey, survey_columns
@@ -86,8 +86,7 @@ class Recipe:
     hold_outs: tuple[HoldOut, ...] = ()
 
     def read(self, batch: Batch) -> Dataset:
-        with naming_batch(self.number):
-            raw = read_table(batch.X, allow_empty=True)
+        with _opened(batch, self.number) as raw:
             if checksum(raw, batch) != self.checksum:
                 raise ValueError(
                     "its rows are not those of the first pass. The source is read more than "
@@ -108,11 +107,19 @@ def naming_batch(number: int) -> Iterator[None]:
         raise kind(f"batch {number}: {error}") from error
 
 
+@contextmanager
+def _opened(batch: Batch, number: int) -> Iterator[RawTable]:
+    """Its X, with the GPU that holds it as the current one."""
+    with naming_batch(number):
+        raw = read_table(batch.X, allow_empty=True)
+        with gpu_context(raw.gpu):
+            yield raw
+
+
 def survey_batch(
     batch: Batch, number: int, labelling: Labelling, categorical_features: Any
 ) -> tuple[BatchSurvey, RawTable, Outcomes]:
-    with naming_batch(number):
-        raw = read_table(batch.X, allow_empty=True)
+    with _opened(batch, number) as raw:
         outcomes = labelling.outcomes(batch, raw.n_rows)
         columns = survey_columns(raw, categorical_features, outcomes.weight_of_all(raw.n_rows))
         survey = BatchSurvey(

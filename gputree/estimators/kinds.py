@@ -9,7 +9,7 @@ from sklearn.metrics import r2_score
 from gputree.backends.arrays import Array
 from gputree.data.frames import on_host
 from gputree.data.outcomes import read_labels, read_vector, read_weights
-from gputree.data.placement import library_of, to_host
+from gputree.data.placement import beside, library_of, to_host
 from gputree.estimators.base import TreeEstimator
 from gputree.estimators.lazy import in_memory, is_dask, predict_lazily
 from gputree.estimators.output_labels import all_right, by_output, likeliest
@@ -42,10 +42,9 @@ class Classifier(ClassifierMixin, TreeEstimator):
 
     def predict_log_proba(self, X: Any, *, by_name: bool = False) -> Array:
         probabilities = self.predict_proba(X, by_name=by_name)
-        with np.errstate(divide="ignore"):
-            return (
-                list(map(np.log, probabilities)) if self.model_.outputs else np.log(probabilities)
-            )
+        several = bool(self.model_.outputs)
+        with np.errstate(divide="ignore"), beside(probabilities[0] if several else probabilities):
+            return list(map(np.log, probabilities)) if several else np.log(probabilities)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy. With several outputs, a row counts if all of them are right."""

@@ -7,7 +7,7 @@ import numpy as np
 from gputree.backends.arrays import Array
 from gputree.data.outcomes import read_labels
 from gputree.data.outputs import output_columns
-from gputree.data.placement import to_host
+from gputree.data.placement import beside, to_host
 from gputree.model.model import Output, output_slices
 
 
@@ -17,10 +17,11 @@ def by_output(outputs: tuple[Output, ...], proportions: Array) -> list[Array]:
 
 def likeliest(outputs: tuple[Output, ...], proportions: Array) -> np.ndarray:
     """(rows, outputs) on the host. Labels of different kinds come as objects."""
-    columns = [
-        np.asarray(output.classes).take(to_host(own.argmax(axis=1)))
-        for output, own in zip(outputs, by_output(outputs, proportions), strict=True)
-    ]
+    with beside(proportions):
+        columns = [
+            np.asarray(output.classes).take(to_host(own.argmax(axis=1)))
+            for output, own in zip(outputs, by_output(outputs, proportions), strict=True)
+        ]
     alike = len({column.dtype.kind for column in columns}) == 1
     return np.stack(columns, axis=1, dtype=None if alike else object)
 

@@ -108,9 +108,10 @@ def validation_source(
         raw = read_table(X_val)
         check_columns(raw.given_names, raw.n_features, whole_schema(training.schema))
         classify = training.classes is not None
-        outcomes = Outcomes.read(y_val, weight, raw.n_rows, classify, offset, aim)
-        if aim.rate and bool((outcomes.y < 0).any()):
-            outcomes.extent().check_target()
+        with gpu_context(raw.gpu):
+            outcomes = Outcomes.read(y_val, weight, raw.n_rows, classify, offset, aim)
+            if aim.rate and bool((outcomes.y < 0).any()):
+                outcomes.extent().check_target()
         if not len(outcomes.y):
             raise ValueError("every row's weight is zero")
         outcomes = outcomes.under(training.classes).reweighted(class_factors)
