@@ -59,9 +59,11 @@ def series_column(series: Any, what: str) -> tuple[Any, RawColumn] | None:
 
 
 def on_host(values: Any) -> Any:
-    """A tensor or a GPU's array or series in a form that NumPy reads. Others stay as they are."""
+    """A tensor or a GPU's array, series or frame in a form that NumPy reads. Others are kept."""
     if is_a(values, "cudf", "Series"):
         return values.to_arrow()
+    if is_a(values, "cudf", "DataFrame"):
+        return values.to_pandas()
     return values if is_a(values, "pyarrow", "Array") else to_host(from_dlpack(values))
 
 

@@ -103,6 +103,9 @@ class CudfFrame:
     def items(self):
         return ((name, CudfSeries(self.table[name].chunk(0), name)) for name in self.columns)
 
+    def to_pandas(self):
+        return self.table.to_pandas()
+
 
 @pytest.mark.parametrize("library", ["stand-in", pytest.param("cudf", marks=pytest.mark.gpu)])
 def test_cudf_frames(library, monkeypatch):
@@ -114,15 +117,17 @@ def test_cudf_frames(library, monkeypatch):
         day=pd.date_range("2024", periods=4),
     )
     labels = pd.Series(list("pqrs"), name="y")
+    amounts = pd.DataFrame({"a": [1.0, 2, 3, 4], "b": [4.0, 0, 1, 2]})
     if library == "cudf":
-        given, y = map(pytest.importorskip("cudf").from_pandas, (frame, labels))
+        given, y, several = map(pytest.importorskip("cudf").from_pandas, (frame, labels, amounts))
     else:
         cudf = types.SimpleNamespace(DataFrame=CudfFrame, Series=CudfSeries)
         monkeypatch.setitem(sys.modules, "cudf", cudf)
-        given, y = CudfFrame(frame), CudfSeries(pa.array(labels), "y")
+        given, y, several = CudfFrame(frame), CudfSeries(pa.array(labels), "y"), CudfFrame(amounts)
     model = DecisionTreeClassifier().fit(given, y)
     assert model.model_.same_as(DecisionTreeClassifier().fit(frame, labels).model_)
     assert (model.model_.target, model.score(given, y)) == ("y", 1)
+    assert DecisionTreeRegressor().fit(given, several).score(given, several) == 1
 
 
 @pytest.mark.parametrize("library", [pd.DataFrame, pl.DataFrame, pa.table])
