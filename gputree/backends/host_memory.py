@@ -9,6 +9,10 @@ MEMINFO = Path("/proc/meminfo")
 CGROUP = Path("/sys/fs/cgroup")
 
 
+class HostMemoryError(MemoryError):
+    """A shortage that moving from a GPU to the CPU would not cure."""
+
+
 def free_host_bytes() -> float:
     """The least that the machine and the container allow; infinity if neither tells."""
     free = math.inf

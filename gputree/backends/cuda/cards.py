@@ -4,6 +4,8 @@ from functools import cache
 from importlib.util import find_spec
 from typing import NamedTuple
 
+from gputree.backends.host_memory import HostMemoryError
+
 LEAST_CAPABILITY = (7, 0)  # the fused kernels need __match_any_sync
 LEAST_OF_CUDA_13 = (7, 5)
 NO_DEVICE = 100  # cudaErrorNoDevice
@@ -74,7 +76,9 @@ def why_not_fused(index: int) -> str:
 def is_out_of_memory(error: BaseException) -> bool:
     """Pools raise MemoryError. CUDA itself and PyTorch's allocator only say so."""
     if isinstance(error, MemoryError):
-        return not type(error).__module__.startswith("numpy")
+        return not (
+            isinstance(error, HostMemoryError) or type(error).__module__.startswith("numpy")
+        )
     return isinstance(error, RuntimeError) and "out of memory" in str(error).lower()
 
 
