@@ -1,4 +1,4 @@
-"""`gputree train` on a million-row CSV against reading plus fitting, and the time of `--help`."""
+"""`gputree train` on a million-row CSV against reading plus fitting, on a wide one, and `--help`."""
 
 import argparse
 import contextlib
@@ -16,7 +16,7 @@ import duckdb
 import gputree
 from bench.measure import warm_in_turn
 from bench.report import Row, add_scale, make_parser, report, rounded
-from bench.workloads import dense
+from bench.workloads import dense, wide
 from gputree import cli
 from gputree.datasets import AGRAWAL_LEVELS, make_agrawal
 
@@ -81,6 +81,20 @@ def train(name: str, options: argparse.Namespace) -> Iterator[Row]:
         }
 
 
+def train_wide(options: argparse.Namespace) -> Iterator[Row]:
+    """The whole command with its defaults, in a new process."""
+    import pandas as pd
+
+    data = wide(100)
+    with TemporaryDirectory() as folder:
+        file, model = Path(folder, "table.csv"), Path(folder, "model.json")
+        pd.DataFrame(data.X).add_prefix("x").assign(y=data.y).to_csv(file, index=False)
+        line = [sys.executable, "-m", "gputree", "train", file, "--target", "y", "--out", model]
+        job = partial(subprocess.run, line, check=True, capture_output=True)
+        (runs,) = warm_in_turn([job], options.repeats)
+    yield {"Command": "gputree train, 100 x 5,000", "Seconds": rounded(runs.median), "Bound": 3}
+
+
 def help_time(options: argparse.Namespace) -> Iterator[Row]:
     job = partial(subprocess.check_output, [sys.executable, "-m", "gputree", "--help"])
     (runs,) = warm_in_turn([job], options.repeats)
@@ -88,5 +102,8 @@ def help_time(options: argparse.Namespace) -> Iterator[Row]:
 
 
 def main(argv: list[str]) -> int:
-    cases = {name: partial(train, name) for name in TABLES} | {"help": help_time}
+    cases = {name: partial(train, name) for name in TABLES} | {
+        "wide": train_wide,
+        "help": help_time,
+    }
     return report(cases, add_scale(make_parser(__doc__, cases)).parse_args(argv))
