@@ -1,4 +1,4 @@
-"""`gputree train` on a million-row CSV against reading plus fitting, on a wide one, and `--help`."""
+"""`gputree train` on a long CSV beside reading plus fitting, on a wide one, and `--help`."""
 
 import argparse
 import contextlib
@@ -43,7 +43,7 @@ TABLES = {"agrawal": agrawal_table, "dense": dense_table}
 
 
 def train(name: str, options: argparse.Namespace) -> Iterator[Row]:
-    """Start-up is left out: all three jobs run warm in this process."""
+    """All three jobs run warm in this process. The command also fits and scores a second model."""
     frame = TABLES[name](int(N_ROWS * options.scale))
     with TemporaryDirectory() as folder:
         file, model = Path(folder, "table.csv"), Path(folder, "model.json")
@@ -58,7 +58,11 @@ def train(name: str, options: argparse.Namespace) -> Iterator[Row]:
         X = X.astype(dict.fromkeys(X.select_dtypes(exclude="number"), "category"))
         y = X.pop("y")
         estimator = gputree.DecisionTreeClassifier(
-            max_depth=MAX_DEPTH, pruning="reduced_error", device="cpu", random_state=0
+            max_depth=MAX_DEPTH,
+            pruning="reduced_error",
+            thresholds="round",
+            device="cpu",
+            random_state=0,
         )
 
         def command() -> None:
@@ -76,7 +80,6 @@ def train(name: str, options: argparse.Namespace) -> Iterator[Row]:
             "fit": rounded(fitting),
             "gputree train": rounded(whole),
             "Ratio": rounded(whole / (reading + fitting)),
-            "Bound": 1.25,
             "Same model": "yes" if gputree.load(model).model_.same_as(estimator.model_) else "no",
         }
 

@@ -13,7 +13,7 @@ from gputree.cli.files.source import Source, cleaned
 from gputree.cli.files.table import Request, Table
 from gputree.cli.options import Recipe, Selection
 from gputree.cli.terminal import counted, listed, tell
-from gputree.data.columns import NamedColumns, RawColumn
+from gputree.data.columns import NamedColumns, RawColumn, column_rows
 from gputree.model.input_format import KIND_WORDS, InputFormat
 from gputree.model.schema import Kind
 
@@ -85,9 +85,13 @@ class Examples:
     def whole(self, where: str) -> Batch:
         return self._split(self.table.fetch(where))
 
-    def sample(self, n_rows: int, seed: int) -> Batch:
-        """About so many of the training rows."""
-        return self.whole(f"{self.training} AND {_some_rows(n_rows / self.n_rows, seed)}")
+    def sample(self, n_rows: int, seed: int, whole: Batch | None = None) -> Batch:
+        """About so many of the training rows. If all are at hand, none is fetched again."""
+        some = _some_rows(n_rows / self.n_rows, seed)
+        if whole is None:
+            return self.whole(f"{self.training} AND {some}")
+        rows, (X, y, weight) = self.table.positions(some, self.training), whole
+        return _rows_of(X, rows), _rows_of(y, rows), None if weight is None else weight[rows]
 
     def batches(self, where: str) -> Iterator[Batch]:
         return (batch for batch in map(self._split, self.table.batches(where)) if len(batch[0]))
@@ -130,6 +134,10 @@ class Examples:
         if self.exposure is not None:
             y = rates(np.asarray(y), weight)
         return X, NamedColumns({names[self.target]: y}), weight
+
+
+def _rows_of(table: NamedColumns, rows: np.ndarray) -> NamedColumns:
+    return NamedColumns({name: column_rows(column, rows) for name, column in table.columns.items()})
 
 
 def _some_rows(share: float, seed: int) -> str:

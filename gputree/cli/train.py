@@ -59,11 +59,12 @@ def run(
             labels = examples.table.counts(examples.target, examples.training)
             class_position(sorted(labels, key=str), positive)
         tests = examples.batches(examples.testing) if examples.testing else None
+        whole = None if in_parts else examples.whole(examples.training)
         sample, n_sampled = None, sample_rows(examples.target)
         if not tests and (in_parts or examples.n_rows > n_sampled):
-            sample = examples.sample(n_sampled, recipe.seed)
-        if not in_parts:
-            X, y, weight = examples.whole(examples.training)
+            sample = examples.sample(n_sampled, recipe.seed, whole)
+        if whole is not None:
+            X, y, weight = whole
             tests = iter(list(tests)) if tests else None
             stack.close()  # the database's copy of the rows would only add to the fit's memory
 

@@ -38,6 +38,10 @@ class Cells:
     def count(self, where: str) -> int:
         return self._database.rows(f"SELECT count(*) FROM cells WHERE {where}")[0][0]
 
+    def positions(self, where: str, among: str) -> np.ndarray:
+        """Of the rows that meet `where`, counting only those that meet `among`."""
+        return np.flatnonzero(self._database.arrays(f"SELECT {where} FROM cells WHERE {among}")[0])
+
     def is_missing(self, column: int, value: str | None = None) -> str:
         value, kind = value or self.sql[column], self._types[column].kind
         if self._types[column].is_text:

@@ -147,6 +147,9 @@ class Table:
             return cells
         return levels.cell_format(self.source, self.texts[column], self._level_of[column])
 
+    def positions(self, where: str, among: str) -> np.ndarray:
+        return self._cells.positions(where, among)
+
     def fetch(self, where: str = "true") -> list[RawColumn]:
         found = self._cells.fetch(self._stored, where)
         return [self._raw(column, *found.pop(stored)) for column, stored in enumerate(self._stored)]

@@ -25,8 +25,7 @@ void finish_sorting(std::span<uint64> keys, uint64 mask, T* ascending) {
 template <typename T>
 int64 sort_list(T* column, const uint16* labels, const Lists& lists, int64 feature) {
   struct Space {
-    std::vector<uint64> spare;
-    std::vector<T> ascending;
+    std::vector<std::byte> spare;  // for the sort, and then for the values in order
   };
   const Packing packing = lists.packing;
   const int64 n_rows = lists.n_rows;
@@ -36,10 +35,10 @@ int64 sort_list(T* column, const uint16* labels, const Lists& lists, int64 featu
     const uint64 key = uint64(key_of(column[row])) << (64 - 8 * sizeof(T));
     keys[row] = (key & ~mask) | row << packing.row_shift | (labels ? labels[row] : 0);
   }
-  Space& space = Scratch::of<Space>();
-  sort_keys(keys, Scratch::reserve(space.spare, n_rows), mask);
+  std::byte* spare = Scratch::reserve(Scratch::of<Space>().spare, n_rows * sizeof(uint64));
+  sort_keys(keys, new (spare) uint64[n_rows], mask);
 
-  T* __restrict ascending = Scratch::reserve(space.ascending, n_rows);
+  T* __restrict ascending = new (spare) T[n_rows];
   for (int64 i = 0; i < n_rows; ++i) ascending[i] = column[(keys[i] & mask) >> packing.row_shift];
   finish_sorting(keys, mask, ascending);
   const bool categorical = lists.n_levels[feature];
