@@ -36,6 +36,15 @@ def table(classify, n_rows=300):
     return X, y, random.random(n_rows) + 0.5
 
 
+def test_a_leafs_absolute_error_is_that_of_its_rows():
+    X, y, weight = table(False)
+    tree = DecisionTreeRegressor(criterion="absolute_error", max_leaf_nodes=6).fit(X, y, weight)
+    leaf, error = tree.apply(X), np.abs(y - tree.predict(X)).mean(axis=1)
+    for own in np.unique(leaf):
+        expected = np.average(error[leaf == own], weights=weight[leaf == own])
+        assert tree.tree_.impurity[own] == pytest.approx(expected)
+
+
 def small(kind, **parameters):
     counts = {"n_estimators": 2} if "Forest" in kind.__name__ else {}
     return kind(max_depth=2, random_state=0, **counts, **parameters)
@@ -54,6 +63,8 @@ def small(kind, **parameters):
     ],
 )
 def test_the_tree_is_scikit_learns(name, parameters, method):
+    if parameters["criterion"] == "absolute_error":  # 1.6 reports other weighted impurities
+        pytest.importorskip("sklearn", minversion="1.8")
     X, y, weight = table("Classifier" in name)
     parameters = {"max_depth": 3, "min_samples_leaf": 10, **parameters}
     ours = getattr(gputree, name)(tree_method=method, **parameters).fit(X, y, weight)
