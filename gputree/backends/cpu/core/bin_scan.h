@@ -94,6 +94,7 @@ inline void scan_cells(const WeightAndCount word, uint64* __restrict cells, int6
   for (int k = 0; k < layout.n_classes; ++k, cells += kClassCells) {
     int64* __restrict sums = finder.sums(k);
     uint64 sum = 0;
+#pragma GCC unroll 4
     for (int64 run = 0; run < n_runs; ++run) {
       sum += std::exchange(cells[codes[run]], 0);
       sums[run] = word.weight(sum);

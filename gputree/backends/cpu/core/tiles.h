@@ -133,6 +133,10 @@ class Tile {
     const int32* row = rows.data();
     for (int64 first = 0; first < n_rows; first += kStretch) {
       const int64 end = std::min(first + kStretch, n_rows);
+      // In a wide table the next block of features follows, for the same rows.
+      for (int64 i = first; i < end && feature + kMaxBlock < row_bytes; ++i)
+        prefetch_far(binned.by_row.row(row[i]) +
+                     std::min<int64>(feature + 2 * kMaxBlock, row_bytes) - 1);
       for (int j = 0; j < n_features; j += kWord) {
         // The last word of a row is read from further back, so as not to pass the row's end.
         const int64 start = std::min<int64>(feature + j, row_bytes - kWord);
