@@ -67,10 +67,13 @@ def test_each_node_has_the_least_loss_and_the_best_cut(loss, method):
 @pytest.mark.parametrize("criterion", ["poisson", "absolute_error"])
 @pytest.mark.parametrize("limit", [{"max_depth": 2}, {"min_impurity_decrease": 0.9}])
 def test_the_tree_is_scikit_learns(criterion, limit):
+    if criterion == "absolute_error":  # in 1.6, weighted impurities vary with the seed
+        pytest.importorskip("sklearn", minversion="1.8")
     X, y = load_diabetes(return_X_y=True)
     weight = np.random.default_rng(0).random(len(y)) + 0.5
     ours = DecisionTreeRegressor(criterion=criterion, **limit).fit(X, y, weight)
-    theirs = peer.DecisionTreeRegressor(criterion=criterion, **limit).fit(X, y, weight)
+    theirs = peer.DecisionTreeRegressor(criterion=criterion, random_state=0, **limit)
+    theirs.fit(X, y, weight)
     assert ours.get_n_leaves() == theirs.get_n_leaves() > 2
     np.testing.assert_allclose(ours.predict(X), theirs.predict(X))
     np.testing.assert_allclose(ours.feature_importances_, theirs.feature_importances_)

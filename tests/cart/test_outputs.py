@@ -68,7 +68,7 @@ def test_the_tree_is_scikit_learns(name, parameters, method):
     X, y, weight = table("Classifier" in name)
     parameters = {"max_depth": 3, "min_samples_leaf": 10, **parameters}
     ours = getattr(gputree, name)(tree_method=method, **parameters).fit(X, y, weight)
-    theirs = getattr(peer, name)(**parameters).fit(X, y, weight)
+    theirs = getattr(peer, name)(random_state=0, **parameters).fit(X, y, weight)
     assert ours.n_outputs_ == ours.tree_.n_outputs == 3
     assert ours.get_n_leaves() == theirs.get_n_leaves() > 2
     np.testing.assert_allclose(ours.predict(X), theirs.predict(X), strict=True)

@@ -94,7 +94,9 @@ def test_limits_mean_what_they_mean_in_scikit_learn(criterion, parameters):
 def test_class_weights_mean_what_they_mean_in_scikit_learn(class_weight):
     X, y, weight = table(2, 800, "gini", missing=0)
     ours = tree_for("gini", max_depth=3, class_weight=class_weight).fit(X, y, weight)
-    theirs = sklearn_tree.DecisionTreeClassifier(max_depth=3, class_weight=class_weight)
+    theirs = sklearn_tree.DecisionTreeClassifier(
+        max_depth=3, class_weight=class_weight, random_state=0
+    )
     np.testing.assert_allclose(
         ours.predict_proba(X), theirs.fit(X, y, weight).predict_proba(X), atol=1e-9
     )

@@ -89,7 +89,7 @@ def test_following_the_text_gives_the_prediction(kind, seed):
 
 def test_the_layout_is_that_of_scikit_learn():
     X, y = np.arange(8.0)[:, np.newaxis], [0, 0, 0, 1, 1, 2, 2, 2]
-    theirs = sklearn_tree.DecisionTreeClassifier().fit(X, y)
+    theirs = sklearn_tree.DecisionTreeClassifier(random_state=0).fit(X, y)
     ours = gputree.DecisionTreeClassifier().fit(X, y)
     options = {"feature_names": ["age"], "class_names": list("abc"), "show_weights": True}
     expected = sklearn_tree.export_text(theirs, **options).replace(">  ", "> ")

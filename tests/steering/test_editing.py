@@ -29,7 +29,7 @@ def test_candidates_are_scikit_learns_stumps(name):
     assert [each["gain"] for each in found] == sorted((e["gain"] for e in found), reverse=True)
     assert len(found) == 4 and found[0]["threshold"] == model.tree_.threshold[2]
     for each in found:
-        stump = getattr(sklearn_tree, name)(max_depth=1, min_samples_leaf=9)
+        stump = getattr(sklearn_tree, name)(max_depth=1, min_samples_leaf=9, random_state=0)
         stump = stump.fit(X[rows][:, [int(each["column"][1])]], y[rows], weight[rows]).tree_
         shares = stump.weighted_n_node_samples / stump.weighted_n_node_samples[0]
         assert each["gain"] == pytest.approx(stump.impurity @ (shares * [1, -1, -1]))
