@@ -79,7 +79,9 @@ def test_every_split_is_the_best_there_is(seed, criterion, weighted, method):
 def test_limits_mean_what_they_mean_in_scikit_learn(criterion, parameters):
     X, y, weight = table(1, 2500, criterion, n_values=60, missing=0)
     ours = tree_for(criterion, **parameters).fit(X, y, weight)
-    theirs = getattr(sklearn_tree, type(ours).__name__)(criterion=criterion, **parameters)
+    theirs = getattr(sklearn_tree, type(ours).__name__)(
+        criterion=criterion, random_state=0, **parameters
+    )
     theirs.fit(X, y, weight)
     assert (ours.get_n_leaves(), ours.get_depth()) == (theirs.get_n_leaves(), theirs.get_depth())
     method = "predict" if criterion == "squared_error" else "predict_proba"

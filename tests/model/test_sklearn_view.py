@@ -29,7 +29,7 @@ def test_the_arrays_are_those_of_scikit_learn(name):
     X = rng.integers(0, 20, (500, 3)).astype(float)
     y, weight = (X.sum(axis=1) + rng.normal(0, 5, 500)) // 20, rng.integers(1, 4, 500)
     ours, theirs = (
-        getattr(library, name)(max_depth=3).fit(X, y, sample_weight=weight).tree_
+        getattr(library, name)(max_depth=3, random_state=0).fit(X, y, sample_weight=weight).tree_
         for library in (gputree, sklearn_tree)
     )
     order = depth_first(ours)

@@ -110,7 +110,10 @@ def test_rows_that_take_no_single_branch(missing_branch, n_leaves):
 def test_ccp_alpha_and_its_path_are_scikit_learns(kind, criterion):
     X, y, weight = table(kind, 0, 600)
     settings = {"criterion": criterion, "min_samples_leaf": 12, "min_impurity_decrease": 1e-9}
-    ours, theirs = kind(**settings), getattr(sklearn.tree, kind.__name__)(**settings)
+    ours, theirs = (
+        kind(**settings),
+        getattr(sklearn.tree, kind.__name__)(random_state=0, **settings),
+    )
     path, expected = (m.cost_complexity_pruning_path(X, y, weight) for m in (ours, theirs))
     assert len(path.ccp_alphas) > 10
     assert path.ccp_alphas == pytest.approx(expected.ccp_alphas, rel=1e-6)
